@@ -1,0 +1,46 @@
+"""How we use Numba: serial loops that release the GIL, cached on disk where that is possible."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import intrinsic
+from numpy.typing import ArrayLike
+
+from .arrays import Floats
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Fused multiply-adds only. More of fastmath would drop NaN checks and undo range reductions.
+_OPTIONS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
+
+
+def jit(function: Function) -> Function:
+    try:
+        return cast(Function, numba.njit(function, cache=True, **_OPTIONS))
+    except RuntimeError:  # no cache folder is writable
+        return cast(Function, numba.njit(function, **_OPTIONS))
+
+
+def inline(function: Function) -> Function:
+    """For scalar functions called in a hot loop, which vectorises only if it holds no call."""
+    return cast(Function, numba.njit(function, inline="always", **_OPTIONS))
+
+
+def _add_in_any_order(_typing: Any, total: Any, term: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.fadd(*arguments, flags=("reassoc", "contract", "nsz"))
+
+    return total(total, total), emit
+
+
+#: `total = add(total, term)` lets this one sum be reordered, and so run on the vector units.
+add: Callable[[Any, Any], Any] = intrinsic(_add_in_any_order)
+
+
+def frozen(values: ArrayLike) -> Floats:
+    """A C-ordered, read-only float64 view: each other layout or flag would compile anew."""
+    view = np.ascontiguousarray(values, dtype=np.float64).view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,46 @@
+"""The errors that a user can cause, and the checks of options that raise them."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+
+
+class DataError(ValueError):
+    """The rows cannot be used. The message names the side, row and column."""
+
+
+class OptionError(ValueError):
+    """An option has a value that it cannot take, or two options conflict."""
+
+
+class MergeError(ValueError):
+    """Two accumulators do not describe the same test."""
+
+
+class StateError(ValueError):
+    """A state cannot be saved or loaded."""
+
+
+class StreamMMDWarning(UserWarning):
+    """The answer may not mean what it seems to."""
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise OptionError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def check_count(name: str, value: object, least: int = 1) -> int:
+    """Return `value` as an int. Whole floats pass, since people write 1e6."""
+    whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    if isinstance(value, bool) or not (whole and isinstance(value, Real)) or value < least:
+        raise OptionError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return math.floor(value)
+
+
+def check_between(name: str, value: object, low: float, high: float) -> float:
+    """Return `value` as a float strictly between `low` and `high`."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:
+        span = f"above {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
+        raise OptionError(f"{name} must be a number {span}, not {value!r}")
+    return float(value)

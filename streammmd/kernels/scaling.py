@@ -1,0 +1,54 @@
+"""Putting columns on one scale, so that none drowns the others in a distance."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from ..state import stored
+
+LIMIT = 1e100  # of scaled values, so that squares stay finite
+NORMAL_SPREAD = 2.563  # from the 10th to the 90th percentile of a unit normal
+
+
+@stored("scaling")
+@dataclass(eq=False)
+class Scaling:
+    centre: Floats
+    scale: Floats
+    constant: Ints  # the columns that never moved while it was fitted
+
+    @classmethod
+    def fit(cls, rows: Floats, numeric: Bools) -> Self:
+        """The median and a robust spread of each numeric column. Hashed features keep their size."""
+        centre, scale = np.zeros(rows.shape[1]), np.ones(rows.shape[1])
+        for column in np.flatnonzero(numeric):
+            centre[column], scale[column] = _locate(np.sort(rows[:, column]))
+        constant = np.flatnonzero(scale == 0)
+        scale[constant] = 1.0
+        return cls(centre, scale, constant)
+
+    def __call__(self, rows: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            scaled = rows - self.centre
+            scaled /= self.scale
+        np.clip(scaled, -LIMIT, LIMIT, out=scaled)
+        if len(self.constant):
+            # There is no unit to measure by. Any move counts, and a huge one must not drown the other columns.
+            moved = scaled[:, self.constant]
+            scaled[:, self.constant] = 2 * np.sign(moved) + np.arcsinh(moved)
+        return scaled
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Scaling) and all(map(np.array_equal, vars(self).values(), vars(other).values()))
+
+
+def _locate(ordered: Floats) -> tuple[float, float]:
+    n = len(ordered)
+    low, centre, high = ordered[[n // 10, n // 2, n - 1 - n // 10]]
+    if spread := high / NORMAL_SPREAD - low / NORMAL_SPREAD:
+        return centre, spread
+    # Mostly one value: a typical departure from it is then two units, as between two far-apart rows.
+    departures = np.abs(ordered[ordered != centre] / 2 - centre / 2)
+    return centre, float(np.median(departures)) if len(departures) else 0.0
