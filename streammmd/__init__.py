@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .driver import two_sample_test as two_sample_test
     from .errors import DataError as DataError
     from .errors import MergeError as MergeError
     from .errors import OptionError as OptionError
@@ -12,27 +13,49 @@ if TYPE_CHECKING:
     from .kernels import Gaussian as Gaussian
     from .kernels import Laplace as Laplace
     from .kernels import PerFeature as PerFeature
+    from .kernels.graph import WeisfeilerLehman as WeisfeilerLehman
+    from .kernels.substring import Substring as Substring
     from .moments import Moments as Moments
+    from .monitor import Alarm as Alarm
+    from .monitor import Monitor as Monitor
+    from .planner import Plan as Plan
+    from .planner import plan as plan
+    from .quadratic import quadratic_test as quadratic_test
+    from .quadratic import witness as witness
     from .result import Result as Result
+    from .streaming import StreamingMMD as StreamingMMD
 
 # Names load on first use, so that `streammmd --help` does not wait for Numba.
 _HOMES = {
+    "Alarm": "monitor",
     "DataError": "errors",
     "Gaussian": "kernels",
     "Laplace": "kernels",
     "MergeError": "errors",
     "Moments": "moments",
+    "Monitor": "monitor",
     "OptionError": "errors",
     "PerFeature": "kernels",
+    "Plan": "planner",
     "Result": "result",
     "StateError": "errors",
     "StreamMMDWarning": "errors",
+    "StreamingMMD": "streaming",
+    "Substring": "kernels.substring",
+    "WeisfeilerLehman": "kernels.graph",
+    "plan": "planner",
+    "quadratic_test": "quadratic",
+    "two_sample_test": "driver",
+    "witness": "quadratic",
 }
+_MODULES = ("datasets", "plot")
 
 __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f".{name}", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f".{_HOMES[name]}", __name__), name)

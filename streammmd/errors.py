@@ -32,10 +32,11 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
 
 def check_count(name: str, value: object, least: int = 1) -> int:
     """Return `value` as an int. Whole floats pass, since people write 1e6."""
-    whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
-    if isinstance(value, bool) or not (whole and isinstance(value, Real)) or value < least:
-        raise OptionError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return math.floor(value)
+    if isinstance(value, Integral | float) and not isinstance(value, bool) and value % 1 == 0:
+        count = int(value)
+        if count >= least:
+            return count
+    raise OptionError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 def check_between(name: str, value: object, low: float, high: float) -> float:

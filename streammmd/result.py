@@ -36,7 +36,7 @@ class Result:
     train_rows: int = 0
     #: Rows of x and of y left out for missing values.
     missing: tuple[int, int] = (0, 0)
-    #: Most changed first, and the score of each: 0 for no change, about 2/3 of a shift in standard deviations.
+    #: Most changed first, with scores: 0 for no change, about 2/3 of a shift in standard deviations.
     columns: tuple[str | int, ...] = ()
     column_scores: tuple[float, ...] = ()
     #: The rows that are worth one independent row, and `rows` over that. None if it was not measured.

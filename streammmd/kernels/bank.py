@@ -27,7 +27,9 @@ def as_kernels(option: KernelOption) -> list[Kernel]:
     if option is None:
         return []
     items = list(option) if isinstance(option, list | tuple) else [option]
-    if not items or not all(isinstance(i, Kernel) or (callable(i) and not isinstance(i, type)) for i in items):
+    if not items or not all(
+        isinstance(i, Kernel) or (callable(i) and not isinstance(i, type)) for i in items
+    ):
         raise OptionError(
             f"kernel must be a kernel such as Gaussian(1.0), a function, or a list of these, not {option!r}"
         )

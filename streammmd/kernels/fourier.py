@@ -48,7 +48,7 @@ class Frequencies:
 
 @jit
 def project(rows: Floats, start: int, turns: Floats, phases: Floats) -> None:
-    """phases[i] = rows[i, start:] @ turns. Unlike BLAS, its rounding does not depend on the number of rows."""
+    """phases[i] = rows[i, start:] @ turns. Unlike BLAS, it rounds alike for any number of rows."""
     width, m = turns.shape
     whole = width - width % 4
     phases[:] = 0.0

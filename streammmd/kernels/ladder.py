@@ -54,7 +54,9 @@ def tabulate(families: Sequence[Family]) -> np.ndarray:
         offset, widest = len(rungs), max(sigmas)
         for step, (position, sigma, halvings) in enumerate(family.descent()):
             rate = (widest / sigma) ** power / power
-            rungs.append((offset + position, step == 0, start, stop, power, power * halvings, 1 / widest, rate))
+            rungs.append(
+                (offset + position, step == 0, start, stop, power, power * halvings, 1 / widest, rate)
+            )
     return np.array(rungs, dtype=RUNG)
 
 

@@ -27,7 +27,9 @@ class Radial(Kernel):
         if not self.sigma:
             raise OptionError(f"{type(self).__name__} needs at least one sigma")
         if max(self.sigma) / min(self.sigma) > MAX_SPAN:
-            raise OptionError(f"one kernel's sigmas may span a factor of {MAX_SPAN:.0e}; use a list of kernels")
+            raise OptionError(
+                f"one kernel's sigmas may span a factor of {MAX_SPAN:.0e}; use a list of kernels"
+            )
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.sigma[0] if len(self.sigma) == 1 else list(self.sigma)})"

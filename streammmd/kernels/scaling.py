@@ -35,13 +35,15 @@ class Scaling:
             scaled /= self.scale
         np.clip(scaled, -LIMIT, LIMIT, out=scaled)
         if len(self.constant):
-            # There is no unit to measure by. Any move counts, and a huge one must not drown the other columns.
+            # With no unit to measure by, any move counts, and a huge one must not drown the other columns.
             moved = scaled[:, self.constant]
             scaled[:, self.constant] = 2 * np.sign(moved) + np.arcsinh(moved)
         return scaled
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Scaling) and all(map(np.array_equal, vars(self).values(), vars(other).values()))
+        return isinstance(other, Scaling) and all(
+            map(np.array_equal, vars(self).values(), vars(other).values())
+        )
 
 
 def _locate(ordered: Floats) -> tuple[float, float]:
