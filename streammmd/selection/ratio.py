@@ -3,19 +3,50 @@
 import numpy as np
 
 from ..arrays import Floats
+from ..moments import Moments
 from .training import Training, only
 
-#: Added to each variance, as a share of the largest. Without it a tiny kernel that has seen one
-#: close pair has as good a ratio as any.
-RIDGE = 1e-6
-#: Added to each variance, as a share of itself: neighbouring bandwidths make Q singular.
-JITTER = 1e-6
+RIDGE = 4.0  # imagined terms added to each variance; see `ridged`
+ALIKE = 0.9  # the correlation above which one kernel can stand in for another
+JITTER = 1e-6  # of each kernel's own mean square: neighbouring bandwidths make Q singular
+
+
+def maxrat(training: Training) -> Floats:
+    return best_kernel(*estimates(training.moments, training.bandwidths))
+
+
+def opt(training: Training) -> Floats:
+    return best_combination(*estimates(training.moments, training.bandwidths))
+
+
+def estimates(moments: Moments, bandwidths: Floats) -> tuple[Floats, Floats]:
+    """η and the ridged Q."""
+    return moments.mean, ridged(moments.cov, bandwidths, moments.count)
+
+
+def ridged(q: Floats, bandwidths: Floats, terms: int) -> Floats:
+    """`q` as if its `terms` had held a few more, as large as those of each kernel's loudest relative.
+
+    A narrow kernel is near 0 but for rare close pairs, so a sample tends to understate its variance; wider
+    kernels show how large a term can be. Very wide kernels are faint copies of one another, and would need
+    huge weights; an alike one takes their place. Kernels with no bandwidth have scales of their own, and so
+    neither give nor get a ridge.
+    """
+    deviations = np.sqrt(q.diagonal())
+    radial = np.isfinite(bandwidths)
+    wider = bandwidths > bandwidths[:, None]
+    alike = (q > ALIKE * np.outer(deviations, deviations)) & np.outer(radial, radial)
+    loudest = np.where(wider | alike, q.diagonal(), 0.0).max(axis=1)
+    ridge: Floats = np.diag(RIDGE / terms * loudest)
+    return q + ridge
 
 
 def ratios(eta: Floats, q: Floats) -> Floats:
-    """η / σ for each kernel, where `q` is the covariance of h. 0 where nothing varies."""
-    deviations = np.sqrt(_ridged(q).diagonal())
-    return np.divide(eta, deviations, out=np.zeros_like(eta), where=deviations > 0)
+    """η / σ for each kernel, where `q` is the covariance of h. -∞ for a kernel whose h is always 0."""
+    deviations = _deviations(eta, q)
+    scores = np.full(len(eta), -np.inf)
+    np.divide(eta, deviations, out=scores, where=deviations > 0)
+    return scores
 
 
 def best_kernel(eta: Floats, q: Floats) -> Floats:
@@ -24,30 +55,24 @@ def best_kernel(eta: Floats, q: Floats) -> Floats:
 
 def best_combination(eta: Floats, q: Floats) -> Floats:
     """Minimise βᵀQβ subject to βᵀη = 1 and β ≥ 0; then scale β to sum to 1."""
-    if not (ratios(eta, q) > 0).any():  # the constraints cannot be met
+    scores = ratios(eta, q)
+    if scores.max() <= 0:  # the constraints cannot be met
         return best_kernel(eta, q)
     import quadprog  # GPL, and so loaded only for those who ask for it
 
     # quadprog's tolerances are absolute, so solve in units where Q is a correlation and max η is 1.
-    q = _ridged(q)
-    deviations = np.sqrt(q.diagonal())
-    scores = eta / deviations
-    constraints = np.column_stack([scores / scores.max(), np.eye(len(eta))])
-    bounds = only(0, len(eta) + 1)
-    correlations = q / deviations / deviations[:, None]
-    solution = quadprog.solve_qp(correlations, np.zeros(len(eta)), constraints, bounds, meq=1)[0]
-    weights: Floats = np.where(solution > 1e-9 * solution.max(), solution, 0.0) / deviations
+    live = np.flatnonzero(np.isfinite(scores))
+    deviations = _deviations(eta, q)[live]
+    correlations = q[np.ix_(live, live)] / deviations / deviations[:, None]
+    np.fill_diagonal(correlations, 1.0)
+    constraints = np.column_stack([scores[live] / scores.max(), np.eye(len(live))])
+    bounds = only(0, len(live) + 1)
+    solution = quadprog.solve_qp(correlations, np.zeros(len(live)), constraints, bounds, meq=1)[0]
+    weights = np.zeros(len(eta))
+    weights[live] = np.where(solution > 1e-9 * solution.max(), solution, 0.0) / deviations
     return weights / float(weights.sum())
 
 
-def maxrat(training: Training) -> Floats:
-    return best_kernel(training.moments.mean, training.moments.cov)
-
-
-def opt(training: Training) -> Floats:
-    return best_combination(training.moments.mean, training.moments.cov)
-
-
-def _ridged(q: Floats) -> Floats:
-    variances = q.diagonal()
-    return q + np.diag(JITTER * variances + RIDGE * variances.max())
+def _deviations(eta: Floats, q: Floats) -> Floats:
+    squares = q.diagonal() + JITTER * (q.diagonal() + eta**2)
+    return np.sqrt(np.where(squares > 1e-300, squares, 0.0))  # below which Q has lost its digits

@@ -1,5 +1,6 @@
 """What a selector may look at: summaries of rows that are never tested."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
@@ -20,12 +21,14 @@ class Training:
 
     @cached_property
     def moments(self) -> Moments:
-        return self.without(None)
+        return self.merged(range(len(self.folds)))
 
-    def without(self, fold: int | None) -> Moments:
-        """All the folds but one, merged."""
-        kept = (moments for number, moments in enumerate(self.folds) if number != fold)
-        return reduce(Moments.merge, kept, Moments.empty(len(self.bandwidths)))
+    def without(self, fold: int) -> Moments:
+        return self.merged(other for other in range(len(self.folds)) if other != fold)
+
+    def merged(self, folds: Iterable[int]) -> Moments:
+        parts = (self.folds[fold] for fold in folds)
+        return reduce(Moments.merge, parts, Moments.empty(len(self.bandwidths)))
 
 
 def only(kernel: int | np.integer, size: int) -> Floats:
