@@ -1,0 +1,121 @@
+"""What one Python value means: missing, a number, or a label."""
+
+import datetime as dt
+import math
+from collections.abc import Mapping
+from decimal import Decimal
+from enum import Enum
+from numbers import Real
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+
+from ..arrays import Floats
+from .table import Cells, Fault
+
+MISSING = "(missing)"
+_SPELLINGS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "nil", "?", "-", "\\n"})
+
+
+class _Absent:
+    """In place of the value of a key that a record lacks."""
+
+    def __float__(self) -> float:
+        return math.nan
+
+
+ABSENT = _Absent()
+
+
+def is_null(cell: Any) -> bool:
+    if isinstance(cell, float | np.floating | np.datetime64 | np.timedelta64):
+        return bool(cell != cell)
+    return cell is None or cell is ABSENT or type(cell).__name__ in ("NAType", "NaTType", "MaskedConstant")
+
+
+def is_missing(cell: Any) -> bool:
+    """Null, or one of the words that stand in for a missing number."""
+    return cell.strip().lower() in _SPELLINGS if isinstance(cell, str) else is_null(cell)
+
+
+def number(cell: Any) -> float | None:
+    """NaN if `cell` is missing, and None if it is not a number. Durations are in seconds."""
+    if is_missing(cell):
+        return math.nan
+    if isinstance(cell, dt.timedelta):
+        return cell.total_seconds()
+    if isinstance(cell, np.timedelta64):
+        return float(cell / np.timedelta64(1, "s"))
+    if isinstance(cell, np.complexfloating | np.datetime64) or getattr(cell, "ndim", 0):
+        return None
+    if isinstance(cell, str) and "_" in cell:  # Python would read "2024_01" as 202401
+        return None
+    try:
+        return float(cell)
+    except OverflowError:
+        return math.inf
+    except (TypeError, ValueError):
+        return None
+
+
+_PLAIN = frozenset({float, int, bool, type(None), _Absent, np.float64, np.float32, np.int64, np.int32})
+
+
+def numbers(cells: Cells) -> np.ndarray:
+    """A column as real numbers of some dtype."""
+    if isinstance(cells, np.ndarray) and cells.ndim == 1:
+        if cells.dtype.kind in "biuf":
+            return cells
+        if cells.dtype.kind == "m":
+            return np.asarray(cells / np.timedelta64(1, "s"))
+    if (plain := plain_numbers(cells)) is not None:
+        return plain
+    values = list(map(number, cells))
+    if None in values:
+        at = values.index(None)
+        raise Fault(at, f"{shown(cells[at])} is not a number")
+    return np.array(values)
+
+
+def plain_numbers(cells: Any) -> Floats | None:
+    """The quick way, for cells that need no thought."""
+    if not _PLAIN.issuperset(map(type, cells)):
+        return None
+    try:
+        return np.fromiter(cells, np.float64, len(cells))
+    except OverflowError:
+        return None
+
+
+def label(cell: Any) -> str:
+    """The same text for equal values in every process and container: 200, 200.0 and "200" agree."""
+    if isinstance(cell, str):
+        return str.__str__(cell).strip() or MISSING
+    if is_null(cell):
+        return MISSING
+    if isinstance(cell, bytes):
+        return label(cell.decode(errors="replace"))
+    if isinstance(cell, Enum):
+        return label(cell.value)
+    if isinstance(cell, bool | np.bool_):
+        return str(int(cell))
+    if isinstance(cell, dt.date | dt.time | dt.timedelta | np.datetime64 | np.timedelta64 | UUID | PurePath):
+        return str(cell)
+    if isinstance(cell, Real | Decimal):
+        whole = isinstance(cell, int) or float(cell).is_integer()
+        return str(int(cell)) if whole else repr(float(cell))  # type: ignore[call-overload]
+    if isinstance(cell, Mapping):
+        return label({f"{key}={label(value)}" for key, value in cell.items()})
+    if isinstance(cell, set | frozenset):
+        return label(sorted(map(label, cell)))
+    if isinstance(cell, list | tuple | np.ndarray):
+        return " ".join(map(label, cell)) or MISSING
+    if type(cell).__str__ is object.__str__ or isinstance(cell, complex | np.complexfloating):
+        raise TypeError(f"{shown(cell)} is neither a real number nor text")  # its repr may hold an address
+    return str(cell)
+
+
+def shown(cell: Any) -> str:
+    return f"{cell.item() if isinstance(cell, np.str_ | np.number) else cell!r:.60}"

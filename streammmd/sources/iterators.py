@@ -1,0 +1,120 @@
+"""Gathering an iterator's rows into chunks."""
+
+import copy
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from time import monotonic
+from typing import Any
+
+import numpy as np
+
+from .blocks import as_block, is_block
+from .source import Chunk, Sliced, Source
+
+PATIENCE = 0.1  # seconds after which a slow feed's rows are handed on
+STRIDE = 64  # the most rows between two looks at the clock
+
+_IMMUTABLE = frozenset({float, int, str, bytes, bool, type(None), np.float64, np.float32, np.int64})
+
+
+class Pulled(Source):
+    """Every row is copied as it arrives, since a generator may fill the same buffer again.
+
+    An exception from the iterator, Ctrl-C included, waits until the rows before it have been handed on.
+    """
+
+    def __init__(self, items: Iterable[Any], side: str, objects: bool = False) -> None:
+        self._items: Iterator[Any] = iter(items)
+        self._side = side
+        self._objects = objects
+        self._block: Source = Sliced(())  # what is left of the last block
+        self._next: list[Any] = []  # an item that was pulled, and did not belong in its chunk
+        self._error: BaseException | None = None
+
+    def take(self, limit: int) -> Chunk | None:
+        while (chunk := self._block.take(limit)) is None:
+            if self._error:
+                error, self._error = self._error, None
+                raise error
+            started = monotonic()
+            self._next = self._next or list(islice(self._items, 1))
+            if not self._next:
+                return None
+            first = self._next.pop()
+            if self._objects or not is_block(first):
+                return self._gather(first, limit, started)
+            block = as_block(_snapshot(first), self._side)
+            self._block = Sliced(_snapshot(first) if block is None else block)
+        return chunk
+
+    def _gather(self, first: Any, limit: int, started: float) -> Chunk:
+        packed = (
+            not self._objects and type(first) is np.ndarray and first.ndim == 1 and first.dtype.kind in "biuf"
+        )
+        pull = self._pull_arrays if packed else self._pull_objects if self._objects else self._pull_rows
+        like = _snapshot(first) if not self._objects else first
+        rows: list[Any] = []
+        items, wanted = chain([first], self._items), 1
+        try:
+            while wanted:
+                goal = len(rows) + wanted
+                pull(islice(items, wanted), rows, like)
+                if len(rows) < goal or monotonic() - started > PATIENCE:
+                    break
+                items, wanted = self._items, min(len(rows), STRIDE, limit - len(rows))  # type: ignore[assignment]
+        except BaseException as error:
+            if not rows:
+                raise
+            self._error = error
+        return np.frombuffer(b"".join(rows), like.dtype).reshape(len(rows), len(like)) if packed else rows
+
+    def _pull_arrays(self, items: Iterable[Any], rows: list[Any], like: np.ndarray) -> None:
+        """As bytes: the cheapest copy to make, and to join."""
+        shape, dtype, ndarray = like.shape, like.dtype, np.ndarray
+        for item in items:
+            if (
+                type(item) is not ndarray
+                or item.shape != shape
+                or (item.dtype is not dtype and item.dtype != dtype)
+            ):
+                return self._next.append(_snapshot(item))
+            rows.append(item.tobytes())
+
+    def _pull_rows(self, items: Iterable[Any], rows: list[Any], like: Any) -> None:
+        flat = type(like) in (list, tuple) and _IMMUTABLE.issuperset(map(type, like))
+        shallow = (list, tuple) if flat else ()
+        for item in items:
+            if type(item) in _IMMUTABLE:
+                rows.append(item)
+            elif type(item) in shallow:
+                rows.append(tuple(item))
+            elif type(item) is not dict and is_block(item):
+                return self._next.append(_snapshot(item))
+            else:
+                rows.append(_snapshot(item))
+
+    def _pull_objects(self, items: Iterable[Any], rows: list[Any], like: Any) -> None:
+        rows.extend(map(_snapshot, items))
+
+
+def _snapshot(item: Any, room: int = 64) -> Any:
+    """A copy that the generator cannot change. `copy.deepcopy` would take ten times as long."""
+    kind = type(item)
+    if kind in _IMMUTABLE or not room:
+        return item
+    if kind is dict:
+        if _IMMUTABLE.issuperset(map(type, item.values())):
+            return item.copy()
+        return {key: _snapshot(value, room - 1) for key, value in item.items()}
+    if kind is list or kind is tuple:
+        return kind(
+            item if _IMMUTABLE.issuperset(map(type, item)) else (_snapshot(i, room - 1) for i in item)
+        )
+    if isinstance(item, np.ndarray | np.void):
+        return item.copy()
+    if kind.__module__.startswith(("pyarrow", "sqlite3")):
+        return item
+    try:
+        return copy.deepcopy(item)
+    except (TypeError, RuntimeError, copy.Error):
+        return item

@@ -1,0 +1,34 @@
+"""One side's rows, handed out a chunk at a time."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+#: An array, a frame, an Arrow batch, a `Table` or a list of rows. Its `len` is its number of rows.
+Chunk = Any
+
+
+class Source(ABC):
+    length: int | None = None  # all its rows, where that is known beforehand
+
+    @abstractmethod
+    def take(self, limit: int) -> Chunk | None:
+        """Between 1 and `limit` rows, or None at the end."""
+
+    def close(self) -> None:  # noqa: B027 (most sources hold nothing)
+        """Release what the source itself opened."""
+
+
+class Sliced(Source):
+    """Rows that are in memory already. Its chunks are views."""
+
+    def __init__(self, rows: Chunk) -> None:
+        self.length = len(rows)
+        self._rows = rows
+        self._taken = 0
+
+    def take(self, limit: int) -> Chunk | None:
+        if self._taken == self.length:
+            return None
+        chunk = self._rows[self._taken : self._taken + limit]
+        self._taken += len(chunk)
+        return chunk

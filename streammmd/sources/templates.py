@@ -1,0 +1,44 @@
+"""What stays the same among the log lines that one statement prints."""
+
+import re
+
+MAX_READ = 4_000  # characters of a line
+MAX_KEPT = 400  # characters of its template
+
+_CALENDAR = (
+    "Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:t|tember)?|Oct(?:ober)?"
+    "|Nov(?:ember)?|Dec(?:ember)?|Mon(?:day)?|Tue(?:sday)?|Wed(?:nesday)?|Thu(?:rsday)?|Fri(?:day)?"
+    "|Sat(?:urday)?|Sun(?:day)?|[AP]M|UTC|GMT|BST|[CEW]ES?T|[ECMP][SD]T"
+)
+_VARIABLE = re.compile(
+    rf"""(?<![^\W_])(?:
+        [^\W\d_]*+\d[\w+-]*+                  # a word with a digit in it, and all that is hyphenated to it
+      | [a-fA-F]{{6,}}+(?![^\W_])[\w-]*+      # a hexadecimal id that happens to have no digit
+      | (?:[a-f]{{2}}(?::[0-9a-f]{{2}}){{5}}  # a hardware address
+         | {_CALENDAR}|{_CALENDAR.upper()}|[ap]m)(?![^\W_])
+    )""",
+    re.VERBOSE,
+)
+# Signs, padding and the number of parts vary too: "-3.5", "[  7]", "10.0.0.1,10.0.0.2".
+_RUN = re.compile(r"[-+]?\0(?:[-+.,:/_ ]*+\0)*+")
+_PADDING = re.compile(r"(?<=[(\[=]) (?=#)")
+# The one kind of number that says what happened.
+_STATUS = re.compile(r'(?:HTTP/\d(?:\.\d)?"? |(?:[sS]tatus|[cC]ode)"?[=: ] ?"?)([1-5]\d\d)(?![\w.])')
+_CLOCK = re.compile(r"\d:\d\d:\d\d|\d{4}-\d\d-\d\d")
+
+
+def template(line: str) -> str:
+    """`line` with # for each timestamp, counter, address and id. An HTTP status is kept.
+
+    >>> template("Dec 25 14:02:10 web-3 sshd[4711]: session 9f3a closed after 12.5s")
+    '# web# sshd[#]: session # closed after #'
+    """
+    line = " ".join(line[:MAX_READ].split())
+    masked = _PADDING.sub("", _RUN.sub("#", _VARIABLE.sub("\0", line)))[:MAX_KEPT]
+    status = _STATUS.search(line)
+    return f"{masked} ({status[1]})" if status else masked
+
+
+def is_line(text: str) -> bool:
+    """Whether the digits in `text` are likely to be incidental. In "host-2" or "Type 1" they are the point."""
+    return len(text.split(None, 2)) > 2 or text.startswith("/") or "://" in text or bool(_CLOCK.search(text))
