@@ -1,0 +1,99 @@
+"""Taking a known cycle out of the rows, so that each is compared with the reference at the same phase."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from ..arrays import Floats, Ints
+from ..state import stored
+
+MAX_BINS = 720
+MAX_FOLDS = 8
+LEAST_SPREAD = 0.2  # at any phase, as a share of the mean spread
+PERIODIC = 0.5  # the autocorrelation of a later peak
+
+
+@stored("monitor_cycle")
+@dataclass(eq=False)
+class Cycle:
+    """Phases run from 0 to 1. The tables have a row a bin, and one more that closes the circle."""
+
+    centre: Floats
+    spread: Floats
+
+    @classmethod
+    def fit(cls, rows: Floats, turns: Floats, period: float, sensors: Ints) -> tuple[Self, Floats]:
+        """The cycle of rows that lie so many `turns` into it, and each row adjusted by the other periods alone.
+
+        Adjusted by a profile that they helped to make, the rows would look calmer than later ones will.
+        """
+        bins = int(np.clip(round(period), 2, MAX_BINS))
+        timed = np.isfinite(turns)
+        turns = np.where(timed, turns, np.median(turns[timed]))
+        folds = (turns - turns.min()).astype(np.int64) % MAX_FOLDS
+        if turns.max() - turns.min() < 1.9:  # no other period to ask: use the neighbouring rows
+            folds = np.arange(len(rows)) % MAX_FOLDS
+        phases = turns % 1
+        centre, spread = np.zeros((bins + 1, rows.shape[1])), np.ones((bins + 1, rows.shape[1]))
+        adjusted = np.where(timed[:, None] & np.isfinite(rows), rows, np.nan)
+        for feature, values in enumerate(adjusted.T):
+            if not (known := np.isfinite(values)).any():
+                continue
+            centre[:, feature], expected = _profile(values[known], phases[known], folds[known], bins)
+            values[known] -= expected
+            if feature in sensors and (sizes := np.abs(values[known])).any():
+                profile, expected = _profile(sizes, phases[known], folds[known], bins)
+                least = LEAST_SPREAD * (profile.mean() or sizes.mean())
+                spread[:, feature] = np.maximum(profile, least)
+                values[known] /= np.maximum(expected, least)
+        return cls(centre, spread), adjusted
+
+    def adjust(self, rows: Floats, turns: Floats) -> Floats:
+        """A row with no time has no phase, and becomes a missing one."""
+        with np.errstate(all="ignore"):
+            return (rows - _read(self.centre, turns % 1)) / _read(self.spread, turns % 1)
+
+
+def _read(table: Floats, phases: Floats) -> Floats:
+    place = phases * (len(table) - 1)
+    low = np.fmin(place, len(table) - 2).astype(np.int64)
+    values: Floats = table[low] + ((table[low + 1] - table[low]).T * (place - low)).T
+    return values
+
+
+def _profile(values: Floats, phases: Floats, folds: Ints, bins: int) -> tuple[Floats, Floats]:
+    """The mean by phase, smoothed as best predicts a held-out fold; and those predictions."""
+    low, middle, high = np.quantile(values, [0.001, 0.5, 0.999], method="nearest")
+    unit = max(high - middle, middle - low) or 1.0
+    scaled = (np.clip(values, low, high) - middle) / unit
+    cells = folds * bins + np.rint(phases * bins).astype(np.int64) % bins
+    own = np.array([np.bincount(cells, w, MAX_FOLDS * bins) for w in (scaled, None)]).reshape(2, -1, bins)
+    whole = own.sum(axis=1, keepdims=True)
+    totals = np.concatenate([whole - own, whole], axis=1)
+    best = (np.inf, scaled, scaled)
+    for width in (0.01, *2.0 ** np.arange(-1, np.log2(bins) + 1)):
+        sums, counts = gaussian_filter1d(totals, width, mode="wrap")
+        tables = sums / (counts + 1e-9)
+        error = np.mean((scaled - tables.ravel()[cells]) ** 2)
+        if error < best[0]:
+            best = (error, tables, scaled)
+    tables = middle + unit * np.hstack([best[1], best[1][:, :1]])
+    expected = np.empty(len(values))
+    for fold in range(MAX_FOLDS):
+        expected[folds == fold] = _read(tables[fold], phases[folds == fold])
+    return tables[-1], expected
+
+
+def find_period(values: Floats) -> int | None:
+    """The lag at which a sensor's autocorrelation, once it has fallen below 0, is clearly back."""
+    values = values[np.isfinite(values)]
+    if len(values) < 4 or not (ranks := np.unique(values, return_inverse=True)[1]).any():
+        return None
+    spectrum = np.fft.rfft(ranks - ranks.mean(), 2 * len(ranks))
+    covariance = np.fft.irfft(np.abs(spectrum) ** 2)[: len(ranks) * 3 // 5]
+    later = np.where(np.minimum.accumulate(covariance) < 0, covariance / covariance[0], 0)
+    lag = int(later.argmax())
+    # Over two periods even a perfect cycle overlaps itself by only a half.
+    return lag if later[lag] > PERIODIC * (1 - lag / len(ranks) / 2) + 2 / np.sqrt(len(ranks)) else None

@@ -1,0 +1,75 @@
+"""The monitor's options, checked."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import OptionError, check_between, check_choice, check_count
+from ..sources import Name
+from ..state import stored
+from .durations import Duration, Span, as_duration
+
+MIN_REFERENCE = 20  # rows
+MIN_ARL = 20
+
+
+@stored("monitor_options")
+@dataclass
+class Options:
+    warmup: int | Duration | None  # None where the reference was given as data
+    arl: float | Duration
+    after_alarm: str
+    dependence: str | int
+    missing: str
+    seed: int
+    min_effect: float | dict[Name, float]
+    period: int | Duration | None
+    max_gap: Duration | None
+    columns: list[Name] | None
+    exclude: list[Name] | None
+    categorical: list[Name] | None
+    text: list[Name] | None
+    time: Name | None
+    groups: dict[str, list[Name]] | None
+
+    def __post_init__(self) -> None:
+        self.warmup = rows_or_duration("reference", self.warmup, MIN_REFERENCE)
+        self.period = rows_or_duration("period", self.period, 2)
+        if isinstance(self.arl, Span):
+            self.arl = as_duration("arl", self.arl)
+        else:
+            self.arl = check_between("arl", self.arl, MIN_ARL, math.inf)
+        if isinstance(self.max_gap, Span):
+            self.max_gap = as_duration("max_gap", self.max_gap)
+        elif self.max_gap is not None:
+            self.max_gap = Duration(check_between("max_gap", self.max_gap, 0, math.inf))
+        check_choice("after_alarm", self.after_alarm, ("rebaseline", "hold", "continue"))
+        check_choice("missing", self.missing, ("skip", "raise"))
+        if isinstance(self.dependence, str):
+            check_choice("dependence", self.dependence, ("auto", "none"))
+        else:
+            self.dependence = check_count("dependence", self.dependence)
+        self.seed = check_count("seed", self.seed, 0)
+        if isinstance(self.min_effect, Mapping):
+            self.min_effect = {name: _effect(size) for name, size in self.min_effect.items()}
+        else:
+            self.min_effect = _effect(self.min_effect)
+
+    def check_clock(self, clock: Name | None) -> None:
+        for name, value in {"reference": self.warmup, "arl": self.arl, "period": self.period}.items():
+            if isinstance(value, Duration) and clock is None:
+                raise OptionError(
+                    f"{name} is a duration, {value}, and the rows have no time column. "
+                    "Name one in `time`, or give a number of rows"
+                )
+
+
+def rows_or_duration(name: str, value: Any, least: int) -> int | Duration | None:
+    if value is None:
+        return None
+    return as_duration(name, value) if isinstance(value, Span) else check_count(name, value, least)
+
+
+def _effect(size: Any) -> float:
+    return 0.0 if size == 0 else check_between("min_effect", size, 0, 1)

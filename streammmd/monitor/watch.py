@@ -1,0 +1,178 @@
+"""The course of one stream: learning, normal, alarmed, and the alarms between them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+from warnings import warn
+
+import numpy as np
+
+from ..compiled import frozen
+from ..errors import StreamMMDWarning
+from ..sources import Name, Schema
+from ..state import stored
+from .alarm import Alarm
+from .baseline import Baseline
+from .batch import Batch, Recent
+from .durations import Duration
+from .explain import explain
+from .lesson import Lesson
+from .options import Options
+
+MAX_RELEARN = 10_000  # rows; the monitor is blind while it learns
+LEAST_QUIET = 50  # rows
+QUIET = 5  # times the mean rows between an incident's signals
+
+Label = Callable[[int], str | float | None]  # a row's place in its batch → its time
+
+
+@stored("monitor_incident")
+@dataclass
+class Incident:
+    """A change that keeps filling the evidence. It is over when it fails to for much longer than usual."""
+
+    start: int
+    last: int  # the row after its latest signal
+    columns: list[Name]
+    scale: int
+    signals: int = 1
+
+    @property
+    def deadline(self) -> int:
+        usual = (self.last - self.start) // self.signals
+        return self.last + max(LEAST_QUIET, 2 * self.scale, QUIET * usual)
+
+
+@stored("monitor")
+@dataclass(eq=False)
+class Watch:
+    options: Options
+    schema: Schema
+    baseline: Baseline | None = None
+    lesson: Lesson | None = None
+    incident: Incident | None = None
+    recent: Recent | None = None
+    rows: int = 0
+    origin: int = 0  # the index that the reference's first row has, or would have
+    cleared: int = 0  # the first row of the present evidence
+    score: float = 0.0
+    incomplete: int = 0
+    last_time: float = math.nan
+    silent: bool = False  # the present gap has been reported
+    due: list[Alarm] = field(default_factory=list)  # raised, and not yet handed over
+    bookmark: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def status(self) -> Literal["learning", "normal", "alarmed"]:
+        return "learning" if self.lesson else "alarmed" if self.incident else "normal"
+
+    @property
+    def needs_times(self) -> bool:
+        timed = self.lesson or self.options.max_gap or isinstance(self.options.period, Duration)
+        return bool(timed) and self.schema.clock is not None
+
+    def adopt(self, reference: Batch) -> None:
+        """Watch against `reference`, which the next row is taken to follow."""
+        previous, self.baseline = self.baseline, Baseline.fit(reference, self.schema, self.options)
+        self.restart()
+        for doubt in self.baseline.doubts:
+            if not previous or doubt not in previous.doubts:
+                warn(doubt, StreamMMDWarning, stacklevel=4)
+
+    def restart(self) -> None:
+        """Forget the evidence and the last rows."""
+        self.incident, self.score, self.cleared = None, 0.0, self.rows
+        if self.baseline:
+            self.baseline.detector.restart()
+            self.lesson, self.recent = None, Recent.empty(len(self.schema.features))
+            self.origin = self.rows - self.baseline.rows
+        elif self.lesson:
+            self.lesson = Lesson(self.lesson.length)
+
+    def relearn(self, length: int | Duration | None = None) -> None:
+        if length is None and self.options.warmup is None and self.baseline:
+            length = self.baseline.rows if self.options.period else min(self.baseline.rows, MAX_RELEARN)
+        length = length or self.options.warmup
+        assert length
+        self.lesson, self.incident = Lesson(length), None
+
+    def feed(self, batch: Batch, times: Callable[[], Any], label: Label) -> None:
+        """Take the rows in turn. `times` reads the whole batch's, which is put off until they are needed."""
+        at, end = 0, len(batch.rows)
+        while at < end:
+            if batch.times is None and self.needs_times:
+                batch.times = times()
+            stop = self._until_gap(batch, at, label) if self.options.max_gap else end
+            if self.incident:
+                stop = min(stop, at + self.incident.deadline - self.rows)
+            part = batch if stop - at == end else batch[at:stop]
+            taken = self._learn(part) if self.lesson else self._score(part, at, label)
+            at += taken
+            if self.options.max_gap and batch.times is not None:
+                self.last_time = float(np.fmax.reduce(part.times[:taken], initial=self.last_time))  # type: ignore[index]
+
+    def silence(self, time: str | float | None) -> None:
+        if not self.silent:
+            self.due.append(Alarm(self.rows, self.rows, time, "gap", score=self.score))
+        self.silent = True
+
+    def _until_gap(self, batch: Batch, at: int, label: Label) -> int:
+        """Report a gap just before row `at`, and find the next."""
+        assert self.options.max_gap
+        stop = len(batch)
+        if batch.times is not None:
+            times = batch.times[at:]
+            latest = np.fmax.accumulate(np.append(self.last_time, times[:-1]))
+            gaps = np.flatnonzero(times - latest > self.options.max_gap.seconds)
+            if 0 in gaps[:1]:
+                self.silence(label(at))
+            stop = at + int(np.min(gaps[gaps > 0], initial=len(times)))
+        self.silent = False
+        return stop
+
+    def _learn(self, batch: Batch) -> int:
+        assert self.lesson
+        taken, complete = self.lesson.take(batch)
+        self.rows, self.score = self.rows + taken, 0.0
+        self.incomplete += int(np.count_nonzero(~np.isfinite(batch.rows[:taken]).all(axis=1)))
+        if complete:
+            reference, self.lesson = Batch.join(self.lesson.batches), Lesson(self.lesson.length)
+            self.adopt(reference)
+        return taken
+
+    def _score(self, batch: Batch, at: int, label: Label) -> int:
+        assert self.baseline and self.recent
+        rows = frozen(self.baseline.prepare(batch, self.rows - self.origin))
+        taken, self.score, incomplete = self.baseline.detector.scan(rows)
+        self.recent.add(batch if taken == len(rows) else batch[:taken])
+        self.rows += taken
+        self.incomplete += incomplete
+        if self.score >= 1:
+            self._signal(lambda: label(at + taken - 1))
+        elif self.incident and self.rows == self.incident.deadline:
+            if self.options.after_alarm == "hold":
+                last, columns, time = self.incident.last, self.incident.columns, label(at + taken - 1)
+                self.due.append(Alarm(self.rows - 1, last, time, "recovered", columns, score=self.score))
+            self.incident = None
+            self.baseline.detector.residuals.release()
+        return taken
+
+    def _signal(self, label: Callable[[], str | float | None]) -> None:
+        assert self.baseline and self.recent
+        if self.incident:
+            self.incident.last, self.incident.signals = self.rows, self.incident.signals + 1
+        if not self.incident or self.options.after_alarm == "continue":
+            why = explain(self.baseline, self.recent, self.rows - self.origin, self.rows - self.cleared)
+            names = list(dict.fromkeys(self.baseline.layout.names[column] for column in why.columns))
+            start = self.rows - why.rows
+            self.due.append(
+                Alarm(self.rows - 1, start, label(), "change", names, [], why.examples, self.score)
+            )
+            if self.options.after_alarm == "rebaseline":
+                self.relearn()
+            elif not self.incident:
+                self.incident = Incident(start, self.rows, names.copy(), why.scale)
+                self.baseline.detector.residuals.tether(why.columns)
+        self.baseline.detector.sums[:] = 0
+        self.cleared = self.rows
