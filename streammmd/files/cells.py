@@ -1,0 +1,103 @@
+"""What a cell of text holds, and numbers as people write them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+# Missing in a column of any kind. "None" and "-" are fair categories, so they are missing only among numbers.
+MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "<NA>", "#N/A", "\\N", "NaT")
+MISSING_NUMBER = (*MISSING, "None", "-", "?", ".")
+_MISSING = re.compile(
+    r"|n[./]?a\.?|-?nan|nat|null|none|nil|missing|<na>|\\n|[-–—]{1,3}|[?.]"
+    r"|#(?:n/a|div/0!|value!|num!|ref!|name\?|null!)",
+    re.IGNORECASE,
+)
+FLAGS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
+_DATE = re.compile(
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?(?![\d.])|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d?:\d\d"
+    r"|\d\d?[- ][A-Z][a-z]{2,8}[- ]\d\d|[A-Z][a-z]{2,8} \d\d?, \d{4}"
+)
+_AFFIX = re.compile(r"^([-+]?)[$€£¥] ?| ?[$€£¥%]$")
+
+
+def _number(point: str, group: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?P<group>[{group} '’])\d{{3}}(?:(?P=group)\d{{3}})*"
+    digits = rf"(?:{grouped}|\d+)(?:[{point}]\d*)?|[{point}]\d+"
+    return re.compile(rf"[-+]?(?:(?:{digits})(?:e[-+]?\d+)?|inf(?:inity)?)", re.IGNORECASE | re.ASCII)
+
+
+_NUMBERS = {".": _number(".", ","), ",": _number(",", ".")}
+
+
+def number(cell: str, decimal: str) -> float | None:
+    """The value of `cell` given the decimal mark, or None if it is not a number.
+
+    >>> number("1.234,5", ","), number("−1,234.5", "."), number("1,5", ".")
+    (1234.5, -1234.5, None)
+    """
+    match = _NUMBERS[decimal].fullmatch(cell)
+    if not match:
+        # NFKC would turn 10² into 102.
+        plain = "".join(
+            c if unicodedata.category(c) == "No" else unicodedata.normalize("NFKC", c) for c in cell
+        )
+        match = _NUMBERS[decimal].fullmatch(_AFFIX.sub(r"\1", plain.replace("−", "-")))
+        if not match:
+            return None
+    digits = match[0].replace(match["group"], "") if match["group"] else match[0]
+    return float(digits.replace(decimal, "."))
+
+
+def is_missing(cell: str) -> bool:
+    return _MISSING.fullmatch(cell) is not None
+
+
+def kind(cell: str) -> str | None:
+    """Whether `cell` is a "number", "flag", "date" or "text"; None if it is missing."""
+    if is_missing(cell):
+        return None
+    if cell in FLAGS:
+        return "flag"
+    if len(cell) < 400 and (number(cell, ".") is not None or number(cell, ",") is not None):
+        return "number"
+    return "date" if _DATE.match(cell) and len(cell) < 40 else "text"
+
+
+def column_kind(cells: Iterable[str]) -> str | None:
+    """The kind of most of a column, so that a stray word among numbers is an error and not a category."""
+    kinds = [found for cell in cells if (found := kind(cell))]
+    if not kinds:
+        return None
+    if all(found == "flag" for found in kinds):
+        return "flag"
+    return next((found for found in ("number", "date") if 2 * kinds.count(found) >= len(kinds)), "text")
+
+
+def decimal_mark(cell: str) -> str | None:
+    """The only decimal mark with which `cell` is a number. None for 12, and for 1,234, which has two."""
+    point, comma = number(cell, "."), number(cell, ",")
+    return None if (point is None) == (comma is None) else "," if point is None else "."
+
+
+def ambiguous(cell: str) -> bool:
+    point, comma = number(cell, "."), number(cell, ",")
+    return point is not None and comma is not None and point != comma
+
+
+def excerpt(value: object) -> str:
+    text = repr(value.strip() if isinstance(value, str) else value)
+    return text if len(text) <= 60 else text[:59] + "…"
+
+
+def complaint(value: object, column: str, expected: str | None, decimal: str | None) -> str:
+    """Why `value` does not belong in its column, and what to do."""
+    found = f"column {excerpt(column)} holds {excerpt(value)}"
+    if expected == "empty":
+        return f"{found}, but has no name in the header; give it one"
+    if expected == "number" and isinstance(value, str):
+        if decimal is None and ambiguous(value):
+            return f"{found}, where the mark may be decimal or group thousands; set decimal to '.' or ','"
+        if decimal is not None and decimal_mark(value):
+            return f"{found}, but the decimal mark is {decimal!r}; correct the value, or set decimal"
+    others = "true or false" if expected == "flag" else "numbers"
+    return f"{found} among {others}; correct the value, leave it empty, or name the column as text"
