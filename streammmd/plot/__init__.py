@@ -1,0 +1,15 @@
+"""Pictures of results. Each function returns a matplotlib `Figure`; none needs pyplot or a display."""
+
+from importlib.util import find_spec
+
+if find_spec("matplotlib") is None:
+    raise ModuleNotFoundError("plots need matplotlib: pip install 'streammmd[plot]'", name="matplotlib")
+
+from .canvas import check_path as check_path
+from .canvas import save
+from .kernels import covariance, evidence, weights
+from .outcome import columns, null
+from .overview import report
+from .samples import witness
+
+__all__ = ["columns", "covariance", "evidence", "null", "report", "save", "weights", "witness"]

@@ -1,0 +1,47 @@
+"""One figure of a whole result."""
+
+import textwrap
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ..result import Result
+from .canvas import PANEL, literal, new_figure
+from .kernels import covariance, evidence, has_covariance, weights
+from .outcome import columns, has_null, null
+
+VERDICTS = {"different": "The two sides differ", "no_evidence": "No evidence of a difference"}
+
+
+def report(result: Result) -> Figure:
+    """The verdict, over each of the other plots of a result that has something to show."""
+    several = len(result.per_kernel) > 1
+    wanted = {
+        null: has_null(result),
+        evidence: several,
+        columns: len(result.column_scores) > 1,
+        weights: np.count_nonzero(result.weights) > 1,
+        covariance: several and has_covariance(result),
+    }
+    plots = [plot for plot, useful in wanted.items() if useful]
+    across = 2 if len(plots) == 4 else min(len(plots), 3)
+    down = -(-len(plots) // max(across, 1))
+    width = max(across * PANEL[0], 6.5)
+    lines = _headline(result, characters=int(10 * width))
+    figure = new_figure(width, down * PANEL[1] + 0.25 * len(lines) + 0.2)
+    figure.suptitle("\n".join(lines), x=0.01, ha="left")
+    if plots:
+        # Subfigures, so that one panel's long labels do not squeeze the panel above it.
+        for plot, part in zip(plots, figure.subfigures(down, across, squeeze=False).flat, strict=False):
+            plot(result, part.add_subplot())
+    return figure
+
+
+def _headline(result: Result, characters: int) -> list[str]:
+    if result.verdict in VERDICTS:
+        text = f"{VERDICTS[result.verdict]}: p = {result.pvalue:.2g} on {result.rows:,} rows a side"
+    else:
+        text = f"{result.verdict.capitalize()}: {result.reason or 'no reason was given'}"
+    if count := len(result.warnings):
+        text += f" ({count} warning{'s' * (count > 1)}: see the printed result)"
+    return [literal(line, 10 * characters) for line in textwrap.wrap(text, characters, max_lines=6)]

@@ -1,0 +1,49 @@
+"""The options of the quadratic test, checked once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import OptionError, check_between, check_choice, check_count
+from ..options import MAX_PERMUTATIONS, _check_select
+from .choice import TRAINED
+from .sums import MIN_ROWS
+
+
+@dataclass(kw_only=True)
+class Options:
+    select: str | Sequence[float]
+    null: str
+    biased: bool
+    permutations: int
+    train: int | None
+    alpha: float
+    missing: str
+    seed: int
+
+    def __post_init__(self) -> None:
+        if isinstance(self.select, str):
+            check_choice("select", self.select, ("aggregate", "median", *TRAINED))
+        self.select = _check_select(self.select)
+        check_choice("null", self.null, ("permutation", "gamma", "spectrum"))
+        check_choice("missing", self.missing, ("skip", "raise"))
+        self.alpha = check_between("alpha", self.alpha, 0, 1)
+        self.seed = check_count("seed", self.seed, 0)
+        self.permutations = check_count("permutations", self.permutations, 1, MAX_PERMUTATIONS)
+        if self.train is not None:
+            self.train = check_count("train", self.train, MIN_ROWS if self.trains else 0)
+        if not isinstance(self.biased, bool | np.bool_):
+            raise OptionError(f"biased must be True or False, not {self.biased!r}")
+        if self.null == "permutation" and (1 + self.permutations) * self.alpha < 1:
+            raise OptionError(
+                f"{self.permutations:,} permutations are too few ever to reject at alpha={self.alpha:g}"
+            )
+
+    @property
+    def trains(self) -> bool:
+        return self.select in TRAINED
+
+    def train_rows(self, rows: int) -> int:
+        """Of a side with this many."""
+        return (self.train or rows // 2) if self.trains else 0

@@ -1,0 +1,154 @@
+"""`quadratic_test`: wiring only."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats
+from ..errors import OptionError
+from ..kernels import Bank, KernelOption, as_kernels
+from ..result import Details, KernelResult, Result
+from ..selection.training import only
+from ..sources import Schema
+from . import cautions, choice, spectrum
+from .gamma import gamma_null
+from .nulls import Outcome, Tested
+from .options import Options
+from .permutation import permutation_null
+from .samples import Samples
+from .sums import MIN_ROWS, Sums
+from .tiles import Pooled
+
+Columns = Sequence[str | int] | None
+
+
+def quadratic_test(
+    x: Any,
+    y: Any,
+    *,
+    kernel: KernelOption = None,
+    select: str | Sequence[float] = "aggregate",
+    null: str = "permutation",
+    biased: bool = False,
+    permutations: int = 1000,
+    train: int | None = None,
+    alpha: float = 0.05,
+    missing: str = "skip",
+    seed: int = 0,
+    columns: Columns = None,
+    exclude: Columns = None,
+    categorical: Columns = None,
+    text: Columns = None,
+    time: str | int | None = None,
+    groups: Mapping[str, Sequence[str | int]] | None = None,
+) -> Result:
+    """Test whether two samples of independent rows, of any two sizes, come from one distribution.
+
+    It compares all pairs of rows, which gets the most out of a small sample and takes quadratic time.
+
+    select: "aggregate" tests all kernels at once. "median", or one weight a kernel, tests one. "maxmmd",
+        "maxrat" and "opt" choose on `train` random rows a side (half by default), and test on the others.
+    null: "permutation" is exact. "gamma" is a fast heuristic. "spectrum" is right for large samples, but
+        holds the kernel matrix, and so takes at most 5,000 rows in all.
+    biased: count each row's similarity to itself in MMD².
+
+    >>> rng = np.random.default_rng(0)
+    >>> quadratic_test(rng.normal(size=60), rng.normal(1.0, size=90)).verdict
+    'different'
+    """
+    options = Options(
+        select=select,
+        null=null,
+        biased=biased,
+        permutations=permutations,
+        train=train,
+        alpha=alpha,
+        missing=missing,
+        seed=seed,
+    )
+    schema = Schema(columns, exclude, categorical, text, time, groups)
+    samples = Samples.read(x, y, as_kernels(kernel), schema, missing)
+    return cautions.with_cautions(_test(samples, options), samples)
+
+
+def _test(samples: Samples, options: Options) -> Result:
+    trained = [options.train_rows(len(side)) for side in (samples.x, samples.y)]
+    m, n = max(len(samples.x) - trained[0], 0), max(len(samples.y) - trained[1], 0)
+    result = partial(
+        Result,
+        alpha=options.alpha,
+        rows=min(m, n),
+        train_rows=min(*trained, len(samples.x), len(samples.y)),
+        estimator="quadratic",
+        select=options.select if isinstance(options.select, str) else "fixed",
+        null=options.null,
+    )
+    if reason := _too_few(m, n, min(trained), options):
+        return result(verdict="undecided", reason=reason)
+    if options.null == "spectrum":
+        spectrum.check_size(m + n)
+
+    rng = np.random.default_rng([options.seed, 0x90AD])  # never the stream that the user's data came from
+    bank = samples.fit_bank(rng)
+    x_train, x = choice.split(bank.prepare(samples.x), trained[0], rng)
+    y_train, y = choice.split(bank.prepare(samples.y), trained[1], rng)
+    weights = _weights(bank, samples, (x_train, y_train), options, rng)
+    sums = Sums(Pooled(bank, x, y), options.biased)
+    outcome = _against_null(Tested(sums, weights), options, rng)
+
+    if weights is None:
+        weights = only(outcome.best, len(bank))
+    mmd2, memory = float(weights @ sums.mmd2), cautions.memory(bank, weights, x, y)
+    return result(
+        verdict="different" if outcome.pvalue <= options.alpha else "no_evidence",
+        pvalue=outcome.pvalue,
+        statistic=mmd2,
+        mmd2=mmd2,
+        stderr=math.sqrt(max(float(weights @ sums.covariance @ weights), 0)),
+        weights=tuple(weights.tolist()),
+        per_kernel=tuple(map(KernelResult, bank.labels, sums.mmd2.tolist(), Tested(sums).z.tolist())),
+        memory=memory,
+        effective_rows=min(m, n) / memory,
+        _details=Details(bandwidths=bank.bandwidths, covariance=sums.covariance, null_draws=outcome.draws),
+    )
+
+
+def _too_few(m: int, n: int, trained: int, options: Options) -> str | None:
+    if min(m, n) < MIN_ROWS:
+        spent = ", after those spent on choosing the kernel" if options.trains else ""
+        return f"x has {m:,} rows to test and y has {n:,}{spent}; it takes at least {MIN_ROWS} a side"
+    if options.trains and trained < MIN_ROWS:
+        return f"choosing the kernel takes at least {MIN_ROWS} rows a side, and {trained} were set aside"
+    # With equal sides, each labelling ties with its mirror image.
+    if min(m, n) < 100 and math.comb(m + n, m) / (1 + (m == n)) * options.alpha < 1:
+        return f"{m:,} and {n:,} rows are too few ever to reject at alpha={options.alpha:g}"
+    return None
+
+
+def _weights(
+    bank: Bank, samples: Samples, training: tuple[Floats, Floats], options: Options, rng: np.random.Generator
+) -> Floats | None:
+    """None where all kernels are tested at once."""
+    match options.select:
+        case "aggregate":
+            return None
+        case "median":
+            return choice.median_weights(bank, samples.mixed(rng), options.alpha)
+        case str(name):
+            return choice.trained_weights(name, bank, *training)
+    weights = np.array(options.select, dtype=np.float64)
+    if len(weights) != len(bank):
+        raise OptionError(f"select has {len(weights)} weights, for {len(bank)} kernels")
+    return weights / float(weights.sum())
+
+
+def _against_null(tested: Tested, options: Options, rng: np.random.Generator) -> Outcome:
+    match options.null:
+        case "gamma":
+            return gamma_null(tested)
+        case "spectrum":
+            return spectrum.spectrum_null(tested)
+    return permutation_null(tested, options.permutations, rng)

@@ -1,0 +1,89 @@
+"""The function whose mean differs most between the sides, for its smoothness."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats
+from ..errors import DataError, check_count
+from ..kernels import KernelOption, as_kernels, embedder
+from ..sources import Schema, as_source
+from .choice import split
+from .nulls import Tested
+from .samples import CHUNK, Samples
+from .sums import MIN_ROWS, Sums
+from .tiles import HEIGHT, TILE_VALUES, Pooled
+
+CHOOSING_ROWS = 2_000  # a side
+
+
+class Witness:
+    """f(t) = the mean of k(x, t) less the mean of k(y, t). `kernel` is k's label."""
+
+    def __init__(self, samples: Samples, rng: np.random.Generator) -> None:
+        self._samples, self._bank = samples, samples.fit_bank(rng)
+        self._sides = self._bank.prepare(samples.x), self._bank.prepare(samples.y)
+        self._chosen = 0
+        if len(self._bank) > 1:
+            x, y = (split(side, CHOOSING_ROWS, rng)[0] for side in self._sides)
+            self._chosen = int(np.argmax(Tested(Sums(Pooled(self._bank, x, y)).gather()).z))
+        self.kernel = self._bank.labels[self._chosen]
+
+    def __repr__(self) -> str:
+        return f"<witness of {self.kernel}>"
+
+    def __call__(self, rows: Any) -> Floats:
+        """One value a row, which may come in any form that x could. NaN for a row with a missing value."""
+        embed = embedder(self._samples.kernels)
+        source, values, seen = as_source(rows, objects=embed is not None, side="rows"), [np.empty(0)], 0
+        while (chunk := source.take(CHUNK)) is not None:
+            values.append(self._evaluate(self._samples.schema.encode(chunk, "rows", seen, embed)))
+            seen += len(chunk)
+        return np.concatenate(values)
+
+    def _evaluate(self, features: Floats) -> Floats:
+        complete = np.isfinite(features).all(axis=1)
+        points = self._bank.prepare(features[complete])
+        values = np.full(len(features), np.nan)
+        values[complete] = self._mean(self._sides[0], points) - self._mean(self._sides[1], points)
+        return values
+
+    def _mean(self, side: Floats, points: Floats) -> Floats:
+        totals, step = np.zeros(len(points)), max(TILE_VALUES // HEIGHT // len(self._bank), 1)
+        for left in range(0, len(points), step):
+            for top in range(0, len(side), HEIGHT):
+                gram = self._bank.gram(side[top : top + HEIGHT], points[left : left + step])
+                totals[left : left + step] += gram[self._chosen].sum(axis=0)
+        return totals / len(side)
+
+
+def witness(
+    x: Any,
+    y: Any,
+    kernel: KernelOption = None,
+    *,
+    seed: int = 0,
+    columns: Sequence[str | int] | None = None,
+    exclude: Sequence[str | int] | None = None,
+    categorical: Sequence[str | int] | None = None,
+    text: Sequence[str | int] | None = None,
+    time: str | int | None = None,
+) -> Witness:
+    """A function of rows that is positive where x is denser than y, and negative where y is denser.
+
+    Of several kernels, or of the default ones, it uses the one with the most evidence.
+
+    >>> from streammmd import Gaussian
+    >>> witness([0.0, 0.1], [2.0, 2.1], Gaussian(1))([0.05, 2.05]).round(2)
+    array([ 0.86, -0.86])
+    """
+    rng = np.random.default_rng([check_count("seed", seed, 0), 0x3175E55])
+    samples = Samples.read(x, y, as_kernels(kernel), Schema(columns, exclude, categorical, text, time))
+    rows = min(len(samples.x), len(samples.y))
+    if not rows or (rows < MIN_ROWS and len(samples.fit_bank(rng)) > 1):
+        raise DataError(
+            f"x has {len(samples.x)} complete rows and y has {len(samples.y)}. "
+            f"The witness needs 1 a side, and {MIN_ROWS} to choose among kernels"
+        )
+    return Witness(samples, rng)
