@@ -1,7 +1,8 @@
 """Whatever users hold → chunks of rows (`Source`) → blocks of floats (`Schema`)."""
 
 from .inputs import as_source
-from .schema import BadRow, Embed, Schema
+from .objects import Embed
+from .schema import BadRow, Schema
 from .source import Chunk, Source
 from .table import Name
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import DataError
+from .rows import from_rows
 from .table import Columns, Table
 
 
@@ -20,6 +21,15 @@ def is_block(item: Any) -> bool:
 
 def _is_row(cell: Any) -> bool:
     return isinstance(cell, list | tuple | dict) or getattr(cell, "ndim", 0) > 0
+
+
+def as_table(chunk: Any, side: str) -> Table:
+    block = as_block(chunk, side)
+    if isinstance(block, Table):
+        return block
+    if block is None or (type(block) is np.ndarray and block.ndim == 1 and block.dtype == object):
+        return from_rows(list(chunk))
+    return Columns(dict(enumerate(block.T if block.ndim == 2 else [block])), len(block), named=False)
 
 
 def as_block(data: Any, side: str) -> np.ndarray | Table | None:

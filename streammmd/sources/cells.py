@@ -2,13 +2,12 @@
 
 import datetime as dt
 import math
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Mapping, Sized
 from decimal import Decimal
 from enum import Enum
 from numbers import Real
-from pathlib import PurePath
 from typing import Any
-from uuid import UUID
 
 import numpy as np
 
@@ -16,7 +15,9 @@ from ..arrays import Floats
 from .table import Cells, Fault
 
 MISSING = "(missing)"
-_SPELLINGS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "nil", "?", "-", "\\n"})
+_SPELLINGS = frozenset(
+    {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "?", "-"}
+)
 
 
 class _Absent:
@@ -37,7 +38,7 @@ def is_null(cell: Any) -> bool:
 
 def is_missing(cell: Any) -> bool:
     """Null, or one of the words that stand in for a missing number."""
-    return cell.strip().lower() in _SPELLINGS if isinstance(cell, str) else is_null(cell)
+    return cell.strip() in _SPELLINGS if isinstance(cell, str) else is_null(cell)
 
 
 def number(cell: Any) -> float | None:
@@ -48,7 +49,7 @@ def number(cell: Any) -> float | None:
         return cell.total_seconds()
     if isinstance(cell, np.timedelta64):
         return float(cell / np.timedelta64(1, "s"))
-    if isinstance(cell, np.complexfloating | np.datetime64) or getattr(cell, "ndim", 0):
+    if isinstance(cell, np.complexfloating | np.datetime64) or getattr(cell, "shape", ()) != ():
         return None
     if isinstance(cell, str) and "_" in cell:  # Python would read "2024_01" as 202401
         return None
@@ -92,7 +93,7 @@ def plain_numbers(cells: Any) -> Floats | None:
 def label(cell: Any) -> str:
     """The same text for equal values in every process and container: 200, 200.0 and "200" agree."""
     if isinstance(cell, str):
-        return str.__str__(cell).strip() or MISSING
+        return unicodedata.normalize("NFC", str.__str__(cell).strip()) or MISSING
     if is_null(cell):
         return MISSING
     if isinstance(cell, bytes):
@@ -101,20 +102,22 @@ def label(cell: Any) -> str:
         return label(cell.value)
     if isinstance(cell, bool | np.bool_):
         return str(int(cell))
-    if isinstance(cell, dt.date | dt.time | dt.timedelta | np.datetime64 | np.timedelta64 | UUID | PurePath):
+    if isinstance(cell, int | np.integer):
         return str(cell)
     if isinstance(cell, Real | Decimal):
-        whole = isinstance(cell, int) or float(cell).is_integer()
-        return str(int(cell)) if whole else repr(float(cell))  # type: ignore[call-overload]
+        return repr(float(cell) + 0.0).removesuffix(".0")
     if isinstance(cell, Mapping):
         return label({f"{key}={label(value)}" for key, value in cell.items()})
     if isinstance(cell, set | frozenset):
         return label(sorted(map(label, cell)))
     if isinstance(cell, list | tuple | np.ndarray):
         return " ".join(map(label, cell)) or MISSING
-    if type(cell).__str__ is object.__str__ or isinstance(cell, complex | np.complexfloating):
-        raise TypeError(f"{shown(cell)} is neither a real number nor text")  # its repr may hold an address
-    return str(cell)
+    # Most other objects print as an address or a summary, which is no guide to their value.
+    if " at 0x" in (text := str(cell)) or isinstance(cell, Sized):
+        raise TypeError(
+            f"a {type(cell).__name__} is neither a number nor text, so it needs a kernel on objects"
+        )
+    return text
 
 
 def shown(cell: Any) -> str:

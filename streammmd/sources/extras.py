@@ -1,25 +1,26 @@
 """The keys of mixed records that come and go."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ..arrays import Floats
 from ..state import stored
-from .cells import is_null, label
-from .hashing import CATEGORY_WIDTH, category_point
-from .names import is_id_name, is_time_name
-from .roles import Hashed
+from .cells import is_null, number
+from .clues import is_id, is_time
+from .hashing import category_point
+from .names import is_among
+from .roles import Hashed, reduced
 from .rows import Records
 from .table import Name
-from .templates import template
-from .times import is_timestamp
 
-OTHER_KEYS = "(other keys)"
-_USUAL = "(none)"
+_LACKING = object()
+_SEPARATOR = "  "  # which no part holds
+
+Departures = tuple[tuple[Name, Any], ...]
 
 
 @stored("other keys")
@@ -27,56 +28,44 @@ _USUAL = "(none)"
 class OtherKeys(Hashed):
     """One column for how a record departs from the first: the numbers it lacks and the keys it adds."""
 
+    NAME: ClassVar[str] = "(other keys)"
+
     @property
     def inputs(self) -> list[Name]:
         return []
 
-    @property
-    def numeric(self) -> list[bool]:
-        return [False] * CATEGORY_WIDTH
-
-    def label(self, cell: Any) -> str:
-        """`cell` is from `departures`."""
-        return ", ".join(sorted(template(str(key)) + _summary(key, value) for key, value in cell)) or _USUAL
+    def label(self, cell: Departures) -> str:
+        parts = (" ".join(_describe(key, value).split()) for key, value in cell)
+        return _SEPARATOR.join(sorted(parts)) or "(none)"
 
     def point(self, label: str) -> Floats:
-        parts = label.split(", ")
-        return np.sum([category_point(part) for part in parts], axis=0) / math.sqrt(len(parts))  # type: ignore[no-any-return]
-
-
-_LACKING = object()
+        """A sum over the parts, so that records which share some of them are alike."""
+        parts = np.array([category_point(part) for part in label.split(_SEPARATOR)])
+        return np.asarray(parts.sum(axis=0) / math.sqrt(len(parts)))
 
 
 def departures(
-    records: Records, known: Collection[Name], needed: Collection[Name], excluded: tuple[str, ...]
-) -> list[tuple[tuple[Name, Any], ...]]:
-    """For each record, the keys outside `known` with their values, and the keys in `needed` that it lacks."""
-    usual, numbers = frozenset(known), frozenset(needed)
-    return [
-        ()
-        if numbers <= row.keys() <= usual
-        else (
-            *((key, _LACKING) for key in numbers - row.keys()),
-            *(
-                (key, row[key])
-                for key in row.keys() - usual
-                if not is_null(row[key]) and not f"{key}.".startswith(excluded)
-            ),
-        )
-        for row in records.rows
-    ]
+    records: Records, known: Collection[Name], needed: Collection[Name], exclude: Sequence[Name]
+) -> list[Departures]:
+    """For each record, the keys in `needed` that it lacks, and those outside `known` with their values."""
+    numbers, usual = frozenset(needed), set(known)
+    usual |= {key for key in set().union(*records.rows) - usual if is_among(key, exclude)}
+
+    def of(row: dict[Name, Any]) -> Iterator[tuple[Name, Any]]:
+        yield from ((key, _LACKING) for key in numbers - row.keys())
+        yield from ((key, row[key]) for key in row.keys() - usual if not is_null(row[key]))
+
+    return [() if numbers <= row.keys() <= usual else tuple(of(row)) for row in records.rows]
 
 
-def _summary(key: Name, value: Any) -> str:
+def _describe(key: Name, value: Any) -> str:
+    name = reduced(key)
     if value is _LACKING:
-        return " absent"
-    if is_id_name(key) or is_time_name(key) or is_timestamp(value):
-        return ""
-    if isinstance(value, int | float | np.integer | np.floating) and value not in (0, 1):
-        # With no scale to go by, a number counts by its sign and its power of two.
-        size = 2.0 ** math.floor(math.log2(min(abs(value), 1e300)))
-        return f"≈{size if value > 0 else -size:g}"
-    return f"={Hashed.label(_PLAIN, value)}"
-
-
-_PLAIN = OtherKeys(OTHER_KEYS)
+        return f"no {name}"
+    if is_id(key, value) or is_time(key, value):
+        return name
+    size = None if isinstance(value, str) else number(value)
+    if size is None or not math.isfinite(size) or size == 0:
+        return f"{name}={reduced(value)}"
+    # With no scale to go by, a number counts by its sign and its power of two.
+    return f"{name}≈{math.copysign(2.0 ** (math.frexp(size)[1] - 1), size):g}"

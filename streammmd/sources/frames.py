@@ -1,7 +1,7 @@
 """Frames and series of any make, through narwhals, and Arrow data as the file readers give it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import narwhals as nw
@@ -9,37 +9,38 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import DataError
-from .names import INDEX
 from .table import Cells, Columns, Name
 
 
 def from_frame(data: Any, side: str) -> Columns | None:
     """None if `data` is neither a frame nor a series."""
     if isinstance(data, pa.Table | pa.RecordBatch):
-        return _table(list(zip(data.schema.names, data.columns, strict=True)), len(data), side)
+        return _table(zip(data.schema.names, data.columns, strict=True), len(data), side)
     if isinstance(data, pa.Array | pa.ChunkedArray):
-        return _table([(0, data)], len(data), side, named=False)
+        return _table([(0, data)], len(data), side)
     if nw.dependencies.is_pandas_like_dataframe(data):
         _check_distinct(list(data.columns), side)
     frame = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
-    if isinstance(frame, nw.Series):  # df["before"] may be tested against df["after"]
-        return _table([(frame.name or 0, frame), *_clock(frame)], len(frame), side, named=False)
     if isinstance(frame, nw.DataFrame):
-        columns = [(series.name, series) for series in frame.iter_columns()]
-        return _table(columns + _clock(frame), len(frame), side)
-    return None
-
-
-def _clock(frame: Any) -> list[tuple[Any, Any]]:
+        table = _table(((series.name, series) for series in frame.iter_columns()), len(frame), side)
+    elif isinstance(frame, nw.Series):
+        table = _table([(frame.name or 0, frame)], len(frame), side)
+        table.named = len(table.held) > 1  # df["before"] may be tested against df["after"]
+    else:
+        return None
     index = nw.maybe_get_index(frame)
-    return [(INDEX, index.values)] if index is not None and index.dtype.kind == "M" else []
+    if index is not None and index.dtype.kind == "M" and (name := index.name or "(index)") not in table.held:
+        table.index, table.held[name] = name, nw.from_native(index.to_series(), series_only=True)
+    return table
 
 
-def _table(columns: list[tuple[Any, Any]], length: int, side: str, named: bool = True) -> Columns:
+def _table(columns: Iterable[tuple[Any, Any]], length: int, side: str) -> Columns:
     leaves = [leaf for name, column in columns for leaf in _leaves(_name(name), column)]
     _check_distinct([name for name, _ in leaves], side)
-    categorical = frozenset(name for name, column in leaves if _is_categorical(column))
-    return Columns(dict(leaves), length, named=named, categorical=categorical)
+    named = not all(str(at) == str(name) for at, (name, _) in enumerate(leaves))  # 0, 1, 2, … are no names
+    held = {name if named else at: column for at, (name, column) in enumerate(leaves)}
+    categorical = frozenset(name for name, column in held.items() if _is_categorical(column))
+    return Columns(held, length, named=named, categorical=categorical)
 
 
 def _name(name: Any) -> Name:
@@ -67,7 +68,7 @@ def _leaves(name: Name, column: Any) -> Iterator[tuple[Name, Any]]:
 def _is_categorical(column: Any) -> bool:
     if isinstance(column, nw.Series):
         return column.dtype in (nw.Categorical, nw.Enum)
-    return not isinstance(column, np.ndarray) and bool(pa.types.is_dictionary(column.type))
+    return bool(pa.types.is_dictionary(column.type))
 
 
 def from_series(series: Any) -> Cells:
@@ -75,13 +76,21 @@ def from_series(series: Any) -> Cells:
         return _from_arrow(series)
     if series.dtype.is_numeric() or series.dtype in (nw.Object, nw.String, nw.Unknown):
         return series.to_numpy()
-    return _from_arrow(series.to_arrow())
+    try:
+        return _from_arrow(series.to_arrow())
+    except pa.ArrowException:  # pandas lets categories be of mixed types
+        return series.to_list()
 
 
 def _from_arrow(array: Any) -> Cells:
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     kind = array.type
+    if array.null_count == len(array) and not pa.types.is_floating(kind):
+        return [None] * len(array)
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind):  # one Python object a distinct value
+        coded = array.dictionary_encode(null_encoding="encode")
+        return np.array(coded.dictionary.to_pylist(), object).take(_fixed_width(coded.indices, np.int32))
     if pa.types.is_dictionary(kind):
         return _from_arrow(array.dictionary_decode())
     if pa.types.is_boolean(kind):

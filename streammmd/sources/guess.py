@@ -1,103 +1,78 @@
-"""Giving each column its role, from the user's options and the first row.
+"""Giving each column its role, from the user's hints and the first row.
 
 Later rows are consulted only where the first leaves no other way, so that chunking changes no guess.
 """
 
-import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from numbers import Complex
 from typing import Any
-from uuid import UUID
 
 import numpy as np
 
 from ..errors import OptionError
-from ..state import stored
 from .cells import is_missing, number
-from .extras import OTHER_KEYS, OtherKeys
-from .names import INDEX, find, is_id_name, is_text_name, is_time_name, listed, may_be_time_name
+from .clues import is_id, is_stray_text, is_text_name, is_time, may_be_counter
+from .extras import OtherKeys
+from .hints import Hints
+from .layout import Layout
+from .names import find, listed
 from .roles import Category, Either, Group, Hashed, Number, Role, Text, Vector
 from .rows import Records
-from .table import Cells, Name, Table
-from .templates import is_line
+from .table import Name, Table
+from .templates import is_prose
 from .times import is_timestamp
 
-EPOCH = 3e8  # 1979 in seconds: no duration is this long
-COUNTER_ROWS = 20
-_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){4}[0-9a-f]{8,}", re.IGNORECASE)
+EMPTY_ROWS = 100  # a column with no value in this many rows would leave few rows whole, if it were numeric
+
+_TESTED_AS = {
+    Category: "as categories",
+    Text: "as text, with the numbers, times and ids in a line masked",
+    Either: "as numbers or categories, with empty as a category, since they start empty",
+}
 
 
-@stored("layout")
-@dataclass
-class Layout:
-    header: list[Name]  # every column of the first chunk
-    named: bool
-    roles: list[Role]
-    clock: Name | None = None
-    notices: list[str] = field(default_factory=list)
+def guess(table: Table, hints: Hints) -> Layout:
+    late = _late_keys(table, hints)
+    header = table.names + late
+    alone = len(header) == 1
+    chosen = dict.fromkeys(_resolve("columns", hints.named_in("columns"), header))
+    exclude = [
+        key for key in hints.named_in("exclude") if find(key, header) or not isinstance(table, Records)
+    ]
+    dropped = set(_resolve("exclude", exclude, header))
+    wanted = dict.fromkeys(name for name in chosen or header if name not in dropped)
+    given = _given(hints, header, wanted, table.index)
 
-
-def guess(
-    table: Table,
-    columns: list[Name] | None,
-    exclude: list[Name],
-    categorical: list[Name],
-    text: list[Name],
-    time: Name | None,
-    groups: dict[str, list[Name]],
-) -> Layout:
-    header = table.names
-    layout = Layout(header, table.named, [])
-    if isinstance(table, Records):  # an option may name a key that the first record lacks
-        later = [key for key in [*categorical, *text, time] if key is not None and not find(key, header)]
-        seen = list(dict.fromkeys(key for row in table.rows for key in row)) if columns else []
-        later += [key for wanted in columns or [] if not find(wanted, header) for key in find(wanted, seen)]
-        if later := list(dict.fromkeys(later)):
-            layout.notices.append(f"The first record has no {listed(later)}; later ones may.")
-        header += later
-        exclude = [key for key in exclude if find(key, header)]
-
-    members = {group: _resolve("groups", names, header) for group, names in groups.items()}
-    chosen = _resolve("columns", [n for c in columns or [] for n in members.get(c, [c])], header)  # type: ignore[arg-type]
-    dropped = _resolve("exclude", [n for c in exclude for n in members.get(c, [c])], header)  # type: ignore[arg-type]
-    given: dict[Name, Role | None] = {}
-    for name in _resolve("categorical", categorical, header):
-        _assign(given, name, Category(name, guessed=False))
-    for name in _resolve("text", text, header):
-        _assign(given, name, Text(name, guessed=False))
-    for group, names in members.items():
-        if group in header and group not in names:
-            raise OptionError(f"groups: {group!r} is the name of a column already")
-        role = Group(group, [n for n in names if n not in dropped and (columns is None or n in chosen)])
-        for name in names:
-            _assign(given, name, role)
-    for name in _resolve("time", [] if time is None else [time], header)[:1]:
-        _assign(given, name, None)
-        layout.clock = name
-
-    tested = dict.fromkeys(name for name in (header if columns is None else chosen) if name not in dropped)
     first = {name: _first(table, name) for name in header if name not in given and name not in dropped}
-    times = [name for name, cell in first.items() if _is_time(name, cell, asked=name in chosen)]
-    if time is None and times:
-        layout.clock = times[0]
-    ids = [n for n in first if columns is None and n not in times and _is_id(n, first[n], len(header))]
-    roles = {
-        name: given[name] if name in given else _role(name, first[name], table)
-        for name in tested
-        if name not in times and name not in ids
-    }
-    mixed = any(isinstance(role, Hashed) for role in roles.values())
-    for name in roles:
-        if name in first and isinstance(roles[name], Number) and is_missing(first[name]):
-            roles[name] = (
-                Either(name) if mixed and not table.typed else _role(name, _first_known(table, name), table)
-            )
-    layout.roles = list({role.name: role for role in roles.values() if role}.values())
-    if isinstance(table, Records) and columns is None and any(isinstance(r, Hashed) for r in layout.roles):
-        layout.roles.append(OtherKeys(OTHER_KEYS))
-    guessed = [role for role in layout.roles if role.name in first]
-    layout.notices += _untested(layout.clock, [n for n in times if n in tested or n == layout.clock], ids)
-    layout.notices += _guesses(guessed, table, asked=columns is not None)
-    return layout
+    times = [n for n, cell in first.items() if (is_timestamp(cell) if n in chosen else is_time(n, cell))]
+    ids = [] if chosen or alone else [n for n, cell in first.items() if n not in times and is_id(n, cell)]
+    guessed = {n: _role(n, first[n], table, alone) for n in wanted if n in first and n not in times + ids}
+    mixed = any(isinstance(role, Hashed) for role in [*guessed.values(), *map(given.get, wanted)])
+    for name, role in guessed.items():
+        if isinstance(role, Number) and is_missing(first[name]):
+            guessed[name] = _role_of_empty(name, table, mixed, alone)
+
+    roles = {role.name: role for role in map((given | guessed).get, wanted) if role}
+    if isinstance(table, Records) and not chosen and any(isinstance(r, Hashed) for r in roles.values()):
+        roles[OtherKeys.NAME] = OtherKeys(OtherKeys.NAME)
+    clock = next(iter([name for name, role in given.items() if role is None] + times), table.index)
+    notices = [f"The first record has no {listed(late)}; later ones may."] if late else []
+    notices += _untested(clock, [name for name in times if name in wanted], ids)
+    if table.named or not alone:
+        notices += _guessed(list(guessed.values()), table, doubt=not chosen and not alone)
+    return Layout(header, header if table.named else None, list(roles.values()), clock, notices)
+
+
+def _late_keys(table: Table, hints: Hints) -> list[Name]:
+    """The keys that the hints name and the first record lacks."""
+    if not isinstance(table, Records):
+        return []
+    named = [key for option in ("categorical", "text", "time") for key in hints.named_in(option)]
+    late = [key for key in named if not find(key, table.names)]
+    if sought := [key for key in hints.named_in("columns") if not find(key, table.names)]:
+        seen = list(dict.fromkeys(key for row in table.rows for key in row))
+        late += [key for name in sought for key in find(name, seen)]
+    return list(dict.fromkeys(late))
 
 
 def _resolve(option: str, wanted: list[Name], header: list[Name]) -> list[Name]:
@@ -110,14 +85,30 @@ def _resolve(option: str, wanted: list[Name], header: list[Name]) -> list[Name]:
     return list(dict.fromkeys(found))
 
 
-def _assign(given: dict[Name, Role | None], name: Name, role: Role | None) -> None:
-    if name in given:
-        raise OptionError(f"column {name!r} is named more than once in categorical, text, time and groups")
-    given[name] = role
+def _given(
+    hints: Hints, header: list[Name], wanted: dict[Name, None], index: Name | None
+) -> dict[Name, Role | None]:
+    """The roles that the user has set. The time column's is None."""
+    pairs: list[tuple[Name, Role | None]] = []
+    for option, kind in (("categorical", Category), ("text", Text)):
+        pairs += [(name, kind(name, False)) for name in _resolve(option, hints.named_in(option), header)]
+    for title, members in (hints.groups or {}).items():
+        names = _resolve("groups", members, header)
+        if title in header and title not in names:
+            raise OptionError(f"groups: {title!r} is the name of a column already")
+        group = Group(title, [name for name in names if name in wanted])
+        pairs += [(name, group) for name in names]
+    clocks = _resolve("time", hints.named_in("time"), header if index is None else [*header, index])
+    given: dict[Name, Role | None] = {}
+    for name, role in [*pairs, *((name, None) for name in clocks[:1])]:
+        if name in given:
+            raise OptionError(f"column {name!r} is named twice among categorical, text, time and groups")
+        given[name] = role
+    return given
 
 
 def _first(table: Table, name: Name) -> Any:
-    cell = table.column(name)[0]
+    cell = table[:1].column(name)[0] if isinstance(table, Records) else table.column(name)[0]
     return _first_known(table, name) if table.typed and is_missing(cell) else cell
 
 
@@ -128,91 +119,48 @@ def _first_known(table: Table, name: Name) -> Any:
     return next((cell for cell in cells if not is_missing(cell)), cells[0])
 
 
-def _is_time(name: Name, cell: Any, asked: bool) -> bool:
-    if is_timestamp(cell) or name == INDEX:
-        return True
-    if asked or isinstance(name, int):
-        return False
-    value = number(cell)
-    return is_time_name(name) or (may_be_time_name(name) and value is not None and value > EPOCH)
-
-
-def _is_id(name: Name, cell: Any, width: int) -> bool:
-    if width == 1:
-        return False
-    return (
-        is_id_name(name) or isinstance(cell, UUID) or (isinstance(cell, str) and bool(_UUID.fullmatch(cell)))
-    )
-
-
-def _role(name: Name, cell: Any, table: Table) -> Role:
-    alone = len(table.names) == 1
-    if name in table.categorical and not isinstance(cell, str):
+def _role(name: Name, cell: Any, table: Table, alone: bool) -> Role:
+    if name in table.categorical:
         return Category(name, guessed=False)
-    if isinstance(cell, list | tuple | np.ndarray) and np.shape(
-        cell if isinstance(cell, np.ndarray) else [0]
-    ):
+    if isinstance(cell, list | tuple) or np.ndim(cell if isinstance(cell, np.ndarray) else 0):
         items = cell.ravel() if isinstance(cell, np.ndarray) else cell
-        if len(items) and all(number(item) is not None and not isinstance(item, str) for item in items):
-            return Vector(name, len(items))
-        return Text(name, guessed=True)
-    if is_missing(cell):
-        wordy = (alone and isinstance(cell, str)) or (is_text_name(name) and not isinstance(cell, float))
-        return Text(name, guessed=True) if wordy and not table.typed else Number(name)
-    if number(cell) is not None and name not in table.categorical:
-        return Number(name)
-    if isinstance(cell, complex | np.complexfloating):
-        return Number(name)  # which refuses it
-    if (alone and not table.typed) or is_text_name(name) or (isinstance(cell, str) and is_line(cell)):
-        return Text(name, guessed=True)
-    return Category(name, guessed=True)
+        numeric = len(items) and all(number(item) is not None and not isinstance(item, str) for item in items)
+        return Vector(name, len(items)) if numeric else Text(name, guessed=True)
+    if number(cell) is not None or isinstance(cell, Complex) or is_stray_text(table.column(name)):
+        return Number(name)  # which refuses what is not a real number
+    wordy = alone or is_text_name(name) or (isinstance(cell, str) and is_prose(cell))
+    return Text(name, guessed=True) if wordy else Category(name, guessed=True)
 
 
-def _untested(clock: Name | None, times: list[Name], ids: list[Name]) -> list[str]:
-    notices = []
-    if clock in times and clock != INDEX:
-        notices.append(f"Column {clock!r} is taken as the time, and is not tested.")
-    if others := [name for name in times if name not in (clock, INDEX)]:
-        notices.append(f"Not tested, as timestamps: {listed(others)}.")
+def _role_of_empty(name: Name, table: Table, mixed: bool, alone: bool) -> Role:
+    """For a column that the first row leaves empty."""
+    cell, known = table.column(name)[0], _first_known(table, name)
+    if not isinstance(cell, float | np.floating):  # NaN is a sign of numbers, and None of nothing
+        if alone and isinstance(cell, str) and not cell.strip():
+            return Text(name, guessed=True)
+        if not table.typed and (mixed or (is_text_name(name) and not alone and is_missing(known))):
+            return Either(name)
+        if is_missing(known) and len(table) >= EMPTY_ROWS and not alone:
+            return Either(name)
+    return _role(name, known, table, alone)
+
+
+def _untested(clock: Name | None, times: list[Name], ids: list[Name]) -> Iterator[str]:
+    if clock in times:
+        yield f"Column {clock!r} is taken as the time, and is not tested."
+    if others := [name for name in times if name != clock]:
+        yield f"Not tested, as timestamps: {listed(others)}."
     if ids:
-        notices.append(f"Not tested, as ids or row numbers: {listed(ids)}. Name one in `columns` to test it.")
-    return notices
+        yield f"Not tested, as ids or row numbers: {listed(ids)}. To test one, name it in `categorical`."
 
 
-def _guesses(roles: list[Role], table: Table, asked: bool) -> list[str]:
-    notices = []
-    wordings = {
-        Category: "as categories",
-        Text: "as text, with the numbers, times and ids in a line masked",
-        Either: "as numbers or categories, with empty as a category, since the first row leaves them empty",
-    }
-    for kind, wording in wordings.items():
+def _guessed(roles: list[Role], table: Table, doubt: bool) -> Iterator[str]:
+    for kind, wording in _TESTED_AS.items():
         if names := [role.name for role in roles if isinstance(role, kind)]:
-            notices.append(
-                f"Tested {wording}: {listed(names)}." if len(table.names) > 1 or table.named else ""
-            )
-    head = table[:COUNTER_ROWS]
-    suspects = [
-        role.name
-        for role in roles
-        if isinstance(role, Number)
-        and not asked
-        and len(roles) > 1
-        and (str(role.name).lower() in ("time", "t", "epoch", "step") or _counts(head.column(role.name)))
-    ]
-    if suspects:
-        notices.append(
-            f"Tested as numbers, but perhaps a clock or a row number: {listed(suspects)}. "
+            yield f"Tested {wording}: {listed(names)}."
+    numbers = [role.name for role in roles if doubt and isinstance(role, Number)]
+    if names := [name for name in numbers if may_be_counter(name, table.column(name))]:
+        yield (
+            f"Tested as numbers, but perhaps a clock or a row number: {listed(names)}. "
             "If so, name it in `time` or `exclude`."
         )
-    return [notice for notice in notices if notice]
-
-
-def _counts(cells: Cells) -> bool:
-    """Whether the first values rise in equal steps."""
-    if len(cells) < COUNTER_ROWS:
-        return False
-    values = np.array([number(cell) for cell in cells], np.float64)
-    with np.errstate(all="ignore"):
-        steps = np.diff(values)
-        return bool(steps[0] > 0 and np.ptp(steps) < 1e-3 * steps[0])

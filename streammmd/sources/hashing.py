@@ -25,12 +25,12 @@ def directions(labels: Iterable[str], width: int) -> Floats:
     """One unit vector a label. No random generator is involved: their streams may change between versions."""
     digests = (hashlib.shake_128(text.encode(errors="replace")).digest(width) for text in labels)
     points = np.frombuffer(b"".join(digests), np.uint8).reshape(-1, width) - 127.5
-    return points / np.sqrt(np.vecdot(points, points))[:, None]  # type: ignore[no-any-return]
+    return np.asarray(points / np.sqrt(np.vecdot(points, points))[:, None])
 
 
 @lru_cache(maxsize=4096)
 def category_point(label: str) -> Floats:
-    return RADIUS * directions([label], CATEGORY_WIDTH)[0]  # type: ignore[no-any-return]
+    return RADIUS * directions([label], CATEGORY_WIDTH).ravel()
 
 
 @lru_cache(maxsize=4096)

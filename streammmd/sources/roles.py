@@ -29,12 +29,14 @@ class Role(ABC):
     def numeric(self) -> list[bool]:
         """For each of its features, whether it is in the data's own units."""
 
+    @property
+    def features(self) -> list[Name]:
+        width = len(self.numeric)
+        return self.inputs if len(self.inputs) == width else [f"{self.name}[{at}]" for at in range(width)]
+
     @abstractmethod
     def encode(self, cells: Cells) -> np.ndarray:
         """The features of one of its inputs, of shape (rows, features)."""
-
-    def __str__(self) -> str:
-        return type(self).__name__.lower()
 
 
 @stored("number")
@@ -97,9 +99,12 @@ class Vector(Role):
 class Hashed(Role):
     """A missing value is a label like any other, since an empty field often means "nothing went wrong"."""
 
-    def label(self, cell: Any) -> str:
-        text = label(cell)
-        return template(text) if is_line(text) else text
+    @property
+    def numeric(self) -> list[bool]:
+        return [False] * CATEGORY_WIDTH
+
+    @abstractmethod
+    def label(self, cell: Any) -> str: ...
 
     def labels(self, cells: Cells) -> list[str]:
         return _once_each(self.label, cells)
@@ -119,12 +124,8 @@ class Hashed(Role):
 class Category(Hashed):
     guessed: bool  # then a value that looks like a log line is treated as one
 
-    @property
-    def numeric(self) -> list[bool]:
-        return [False] * CATEGORY_WIDTH
-
     def label(self, cell: Any) -> str:
-        return super().label(cell) if self.guessed else label(cell)
+        return reduced(cell) if self.guessed else label(cell)
 
 
 @stored("text")
@@ -137,7 +138,7 @@ class Text(Hashed):
         return [False] * TEXT_WIDTH
 
     def label(self, cell: Any) -> str:
-        return super().label(cell) if self.guessed else template(label(cell))
+        return reduced(cell) if self.guessed else template(label(cell))
 
     def point(self, label: str) -> Floats:
         return text_point(label)
@@ -153,14 +154,17 @@ class Either(Hashed):
         return [True] + [False] * CATEGORY_WIDTH
 
     def label(self, cell: Any) -> str:
-        return "(a number)" if np.isfinite(_or_nan(cell)) else super().label(cell)
+        return "(a number)" if np.isfinite(_or_nan(cell)) else reduced(cell)
 
     def encode(self, cells: Cells) -> np.ndarray:
         values = np.nan_to_num([_or_nan(cell) for cell in cells], posinf=0, neginf=0)
         return np.column_stack([values, super().encode(cells)])
 
-    def __str__(self) -> str:
-        return "number or category"
+
+def reduced(cell: Any) -> str:
+    """A value's label, or its template if it looks like a log line."""
+    text = label(cell)
+    return template(text) if is_line(text) else text
 
 
 def _or_nan(cell: Any) -> float:

@@ -37,7 +37,7 @@ class Records(Table):
 
 def from_rows(rows: Sequence[Any]) -> Table:
     """The first row that is not None sets the form of them all."""
-    first = next((row for row in rows if row is not None), None)
+    first: Any = next((row for row in rows if row is not None), None)
     if _items(first) is not None:
         return Records([_record(row, at) for at, row in enumerate(rows)])
     if not _is_sequence(first):
@@ -72,7 +72,7 @@ def _items(row: Any) -> Iterable[tuple[Any, Any]] | None:
     if isinstance(row, tuple) and hasattr(row, "_fields"):
         return zip(row._fields, row, strict=True)
     if isinstance(row, np.void) and row.dtype.names:
-        return zip(row.dtype.names, row, strict=True)
+        return [(name, row[name]) for name in row.dtype.names]
     if dataclasses.is_dataclass(row):
         return [(field.name, getattr(row, field.name)) for field in dataclasses.fields(row)]
     if hasattr(row, "keys") and all(isinstance(key, str) for key in row.keys()):  # noqa: SIM118

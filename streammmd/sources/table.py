@@ -7,24 +7,27 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import DataError
+
 Name = str | int
 
 #: One column: an array of numbers (2-D for vectors) or of datetimes, or any Python values.
 Cells = np.ndarray | Sequence[Any]
 
 
-class Fault(Exception):
+class Fault(DataError):
     """Something wrong with one row of a chunk. The schema, which knows the side, words the error."""
 
-    def __init__(self, row: int, problem: str) -> None:
+    def __init__(self, row: int, problem: str, column: Name | None = None) -> None:
         super().__init__(problem)
-        self.row = row
+        self.row, self.column = row, column
 
 
 class Table(ABC):
     named: bool = True  # False: its columns are matched by position
     typed: bool = True  # False: it came as Python rows, whose columns have no type of their own
     categorical: frozenset[Name] = frozenset()  # the columns whose type says so
+    index: Name | None = None  # a pandas index of times, which `column` gives and `names` leaves out
 
     @property
     @abstractmethod
@@ -49,10 +52,11 @@ class Columns(Table):
     named: bool = True
     typed: bool = True
     categorical: frozenset[Name] = frozenset()
+    index: Name | None = None
 
     @property
     def names(self) -> list[Name]:
-        return list(self.held)
+        return [name for name in self.held if name != self.index]
 
     def column(self, name: Name) -> Cells:
         cells = self.held[name]

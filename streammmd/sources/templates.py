@@ -12,10 +12,10 @@ _CALENDAR = (
 )
 _VARIABLE = re.compile(
     rf"""(?<![^\W_])(?:
-        [^\W\d_]*+\d[\w+-]*+                  # a word with a digit in it, and all that is hyphenated to it
-      | [a-fA-F]{{6,}}+(?![^\W_])[\w-]*+      # a hexadecimal id that happens to have no digit
-      | (?:[a-f]{{2}}(?::[0-9a-f]{{2}}){{5}}  # a hardware address
-         | {_CALENDAR}|{_CALENDAR.upper()}|[ap]m)(?![^\W_])
+        [0-9a-fA-F]{{2}}(?::[0-9a-fA-F]{{2}}){{5}}    # a hardware address
+      | [^\W\d_]*+\d(?:[^\W_]|-)*+                # a word with a digit, and all that is hyphenated to it
+      | [a-fA-F]{{6,}}+(?![^\W_])[\w-]*+          # a hexadecimal id that happens to have no digit
+      | (?:(?=[A-Z])(?:{_CALENDAR}|{_CALENDAR.upper()})|[ap]m)(?![^\W_])
     )""",
     re.VERBOSE,
 )
@@ -24,7 +24,9 @@ _RUN = re.compile(r"[-+]?\0(?:[-+.,:/_ ]*+\0)*+")
 _PADDING = re.compile(r"(?<=[(\[=]) (?=#)")
 # The one kind of number that says what happened.
 _STATUS = re.compile(r'(?:HTTP/\d(?:\.\d)?"? |(?:[sS]tatus|[cC]ode)"?[=: ] ?"?)([1-5]\d\d)(?![\w.])')
-_CLOCK = re.compile(r"\d:\d\d:\d\d|\d{4}-\d\d-\d\d")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+# A time, a date, an id in a path or a query, or a long number beside a word.
+_INCIDENTAL = re.compile(r"\d:\d\d:\d\d|\d{4}-\d\d-\d\d|[^\d]/\d+(?:[/?]|$)|[?&]\w+=\d|\d{6} | \d{6}")
 
 
 def template(line: str) -> str:
@@ -33,12 +35,16 @@ def template(line: str) -> str:
     >>> template("Dec 25 14:02:10 web-3 sshd[4711]: session 9f3a closed after 12.5s")
     '# web# sshd[#]: session # closed after #'
     """
-    line = " ".join(line[:MAX_READ].split())
+    line = " ".join(_COLOUR.sub("", line[:MAX_READ]).split())
     masked = _PADDING.sub("", _RUN.sub("#", _VARIABLE.sub("\0", line)))[:MAX_KEPT]
     status = _STATUS.search(line)
     return f"{masked} ({status[1]})" if status else masked
 
 
+def is_prose(text: str) -> bool:
+    return len(text.split(None, 2)) > 2
+
+
 def is_line(text: str) -> bool:
-    """Whether the digits in `text` are likely to be incidental. In "host-2" or "Type 1" they are the point."""
-    return len(text.split(None, 2)) > 2 or text.startswith("/") or "://" in text or bool(_CLOCK.search(text))
+    """Whether the digits in `text` are likely to be incidental. In "host-2" or "/v1" they are the point."""
+    return is_prose(text) or len(text) > 40 or bool(_INCIDENTAL.search(text))

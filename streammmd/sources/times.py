@@ -32,6 +32,12 @@ _FORMATS = (
     "%d.%m.%Y",
     "%d/%b/%Y:%H:%M:%S %z",
 )
+_UNITS = np.array([1.0, 1e3, 1e6, 1e9])
+
+
+def is_epoch(value: float) -> bool:
+    """Whether `value`, counted from 1970 in one of the usual units, falls between 2005 and 2050."""
+    return any(1.1e9 * unit < value < 2.5e9 * unit for unit in _UNITS.tolist())
 
 
 def is_timestamp(cell: Any) -> bool:
@@ -51,8 +57,7 @@ def seconds(cells: Cells) -> Floats:
 
 def _from_epoch(values: Floats) -> Floats:
     """1e11 seconds is the year 5138, so anything larger counts milli-, micro- or nanoseconds."""
-    units = np.array([1.0, 1e3, 1e6, 1e9])
-    return values / units[np.searchsorted([1e11, 1e14, 1e17], values)]
+    return np.asarray(values / _UNITS[np.searchsorted([1e11, 1e14, 1e17], values)])
 
 
 def _seconds(cell: Any) -> float:

@@ -1,0 +1,67 @@
+"""What a column's name and first value give away: a time, an id, or free text."""
+
+import re
+from functools import lru_cache
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+
+from .cells import is_missing, number
+from .table import Cells, Name
+from .times import is_epoch, is_timestamp
+
+SAMPLE = 20  # rows that may raise a doubt about a guess
+
+_UNIT = "(_(s|ms|us|ns|utc))?"
+_ID = re.compile(
+    r"(.*_)?(id|uuid|guid)|(row_?)?(index|idx)|row(_?(name|no|num|number|nr|id))?|line_?(id|no|number)|pid"
+    r"|seq(_?(no|num|number))?|sequence_number|(trace|span|request)id|unnamed(_\d+)?|(index_)?level_0"
+)
+_TIME = re.compile(rf"((.*_)?(time_?stamp|date_?time)|date|unix_?time){_UNIT}")
+_PERHAPS_TIME = re.compile(rf"((.*_)?(time|date|ts|at)|t|epoch|created|updated){_UNIT}")
+_TEXT = re.compile(r"(.*_)?(message|msg|log|line|text|error|err|exception|reason|description|comment)")
+_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
+
+
+@lru_cache(maxsize=4096)
+def _words(name: Name) -> str:
+    """Both "requestID" and "Request Id" become "request_id"."""
+    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name)[:200]))).lower()
+
+
+def is_time(name: Name, cell: Any) -> bool:
+    if is_timestamp(cell) or _TIME.fullmatch(_words(name)):
+        return True
+    if not _PERHAPS_TIME.fullmatch(_words(name)):
+        return False
+    if is_missing(cell):
+        return _words(name).endswith(("_at", "_date"))
+    value = number(cell)  # "time" is as often a duration, and "AT" a temperature
+    return value is not None and (is_epoch(value) or (_words(name).endswith("date") and value > 1e7))
+
+
+def is_id(name: Name, cell: Any) -> bool:
+    if isinstance(cell, UUID) or (isinstance(cell, str) and _UUID.fullmatch(cell)):
+        return True
+    return str(name).strip() in ("", "#") or bool(_ID.fullmatch(_words(name)))
+
+
+def is_text_name(name: Name) -> bool:
+    return bool(_TEXT.fullmatch(_words(name)))
+
+
+def is_stray_text(cells: Cells) -> bool:
+    """Whether text is followed by measurements, as a header is. Hashing those would hide any shift."""
+    values = [number(cell) for cell in cells[1 : 1 + SAMPLE]]
+    return None not in values and len({value for value in values if value == value}) > SAMPLE // 2
+
+
+def may_be_counter(name: Name, cells: Cells) -> bool:
+    """Whether a numeric column is named like a clock, starts like one, or rises in equal steps."""
+    values = np.array([number(cell) for cell in cells[:SAMPLE]], np.float64)
+    if str(name).lower() in ("time", "ts", "epoch", "step") or name == "t" or is_epoch(values[0]):
+        return True
+    with np.errstate(all="ignore"):
+        steps = np.diff(values)
+        return len(values) == SAMPLE and bool(np.ptp(steps) < 1e-3 * steps[0])

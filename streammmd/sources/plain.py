@@ -1,0 +1,79 @@
+"""The short cut for rows that hold nothing but numbers, in the usual places."""
+
+from collections.abc import Sequence
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats
+from .cells import plain_numbers
+from .layout import Layout
+from .source import Chunk
+from .table import unmasked
+
+
+class Plain:
+    """Each method gives None for what it cannot take, and the general path then says what is wrong."""
+
+    def __init__(self, layout: Layout) -> None:
+        position = {name: at for at, name in enumerate(layout.header)}
+        picks = [position[name] for name in layout.inputs]
+        self._width = len(position)
+        self._picks = None if picks == list(range(self._width)) else np.array(picks)
+        self._keys = frozenset(layout.header if layout.called == layout.header else ())
+        self._values = itemgetter(*layout.inputs)
+        self._features = len(picks)
+
+    def block(self, chunk: Chunk) -> Floats | None:
+        block = None
+        if isinstance(chunk, np.ndarray):
+            block = unmasked(chunk) if isinstance(chunk, np.ma.MaskedArray) else chunk
+        elif isinstance(chunk, list | tuple):
+            kinds = set(map(type, chunk))
+            if kinds == {dict}:
+                return self._records(chunk)
+            if kinds <= {list, tuple}:
+                block = _joined(chunk) if set(map(len, chunk)) == {self._width} else None
+            elif kinds == {np.ndarray}:
+                block = np.array(chunk) if len({row.shape for row in chunk}) == 1 else None
+            else:
+                block = plain_numbers(chunk)
+        if block is None or block.dtype.kind not in "biuf" or (block.shape[1:] or (1,)) != (self._width,):
+            return None
+        block = block.reshape(len(block), self._width)
+        return np.ascontiguousarray(block if self._picks is None else block[:, self._picks], np.float64)
+
+    def row(self, row: Any) -> Floats | None:
+        kind = type(row)
+        values: Floats | None = None
+        if kind is np.ndarray:
+            if row.shape == (self._width,) and row.dtype.kind in "biuf":
+                values = row.astype(np.float64)
+        elif kind is list or kind is tuple:
+            if len(row) == self._width:
+                values = plain_numbers(row)
+        elif kind is dict:
+            return self._records((row,))
+        elif self._width == 1:
+            values = plain_numbers((row,))
+        if values is None:
+            return None
+        return (values if self._picks is None else values.take(self._picks))[None]
+
+    def _records(self, rows: Sequence[dict[Any, Any]]) -> Floats | None:
+        if not all(map(self._keys.issuperset, rows)):
+            return None
+        try:
+            values = list(map(self._values, rows))
+        except KeyError:
+            return None
+        return _joined(values if self._features > 1 else [values], self._features)
+
+
+def _joined(rows: Sequence[Sequence[Any]], width: int | None = None) -> Floats | None:
+    flat: list[Any] = []
+    for row in rows:
+        flat += row
+    values = plain_numbers(flat)
+    return None if values is None else values.reshape(-1, width or len(rows[0]))
