@@ -31,6 +31,7 @@ def distances(values, **hints):
         ("link to ab:cd:ef:01:23:45 up", "link to 00:11:ee:ff:aa:bb up"),
         ("offset is -3.5e-7 now", "offset is 12 now"),
         ("/users/17/orders?page=2", "/users/90210/orders?page=31"),
+        ("delete blk_1 now", "delete blk_2 blk_-3 blk_4 now"),
         ("1709287200 started", "1709290000 started"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import struct
 import unicodedata
 from collections.abc import Mapping, Sized
 from decimal import Decimal
@@ -80,12 +81,17 @@ def numbers(cells: Cells) -> np.ndarray:
     return np.array(values)
 
 
-def plain_numbers(cells: Any) -> Floats | None:
-    """The quick way, for cells that need no thought."""
-    if not _PLAIN.issuperset(map(type, cells)):
+def plain_numbers(cells: Any, width: int = 1) -> Floats | None:
+    """The quick way, for cells that need no thought. Every `width`-th cell is of the same column."""
+    if not _PLAIN.issuperset(map(type, cells[:width])):
         return None
+    try:  # faster than NumPy's conversion, and it refuses text
+        return np.frombuffer(bytearray(struct.pack(f"{len(cells)}d", *cells)))
+    except struct.error:
+        if not _PLAIN.issuperset(map(type, cells)):
+            return None
     try:
-        return np.fromiter(cells, np.float64, len(cells))
+        return np.array(cells, np.float64)  # which reads None as NaN
     except OverflowError:
         return None
 

@@ -49,7 +49,10 @@ def departures(
 ) -> list[Departures]:
     """For each record, the keys in `needed` that it lacks, and those outside `known` with their values."""
     numbers, usual = frozenset(needed), set(known)
-    usual |= {key for key in set().union(*records.rows) - usual if is_among(key, exclude)}
+    keys = records.all_keys()
+    usual |= {key for key in keys - usual if is_among(key, exclude)}
+    if records.even and numbers <= keys <= usual:
+        return [()] * len(records)
 
     def of(row: dict[Name, Any]) -> Iterator[tuple[Name, Any]]:
         yield from ((key, _LACKING) for key in numbers - row.keys())

@@ -66,7 +66,11 @@ class Pulled(Source):
             if not rows:
                 raise
             self._error = error
-        return np.frombuffer(b"".join(rows), like.dtype).reshape(len(rows), len(like)) if packed else rows
+        return (
+            np.frombuffer(bytearray().join(rows), like.dtype).reshape(len(rows), len(like))
+            if packed
+            else rows
+        )
 
     def _pull_arrays(self, items: Iterable[Any], rows: list[Any], like: np.ndarray) -> None:
         """As bytes: the cheapest copy to make, and to join."""

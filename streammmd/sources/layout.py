@@ -45,7 +45,7 @@ class Layout:
         keys = dict(zip(self.header, _respelt(self.called, names), strict=True))
         if isinstance(table, Records):
             if not self.open and hints.columns is None:
-                for name in self._added(set().union(*table.rows), keys, hints):
+                for name in self._added(table.all_keys(), keys, hints):
                     self._note(
                         f"Key {name!r:.60} is not tested, as the first record lacked it. "
                         "To test it, name it in `categorical`."

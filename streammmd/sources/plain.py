@@ -1,7 +1,8 @@
 """The short cut for rows that hold nothing but numbers, in the usual places."""
 
 from collections.abc import Sequence
-from operator import itemgetter
+from functools import reduce
+from operator import iadd, itemgetter
 from typing import Any
 
 import numpy as np
@@ -29,16 +30,16 @@ class Plain:
         block = None
         if isinstance(chunk, np.ndarray):
             block = unmasked(chunk) if isinstance(chunk, np.ma.MaskedArray) else chunk
-        elif isinstance(chunk, list | tuple):
-            kinds = set(map(type, chunk))
-            if kinds == {dict}:
-                return self._records(chunk)
-            if kinds <= {list, tuple}:
-                block = _joined(chunk) if set(map(len, chunk)) == {self._width} else None
-            elif kinds == {np.ndarray}:
-                block = np.array(chunk) if len({row.shape for row in chunk}) == 1 else None
-            else:
-                block = plain_numbers(chunk)
+        elif not isinstance(chunk, list | tuple):
+            return None
+        elif not isinstance(chunk[0], dict | list | tuple | np.ndarray):
+            block = plain_numbers(chunk)
+        elif (kinds := set(map(type, chunk))) == {dict}:
+            return self._records(chunk)
+        elif kinds <= {list, tuple} and set(map(len, chunk)) == {self._width}:
+            block = _joined(chunk, self._width)
+        elif kinds == {np.ndarray} and len({row.shape for row in chunk}) == 1:
+            block = np.array(chunk)
         if block is None or block.dtype.kind not in "biuf" or (block.shape[1:] or (1,)) != (self._width,):
             return None
         block = block.reshape(len(block), self._width)
@@ -52,7 +53,7 @@ class Plain:
                 values = row.astype(np.float64)
         elif kind is list or kind is tuple:
             if len(row) == self._width:
-                values = plain_numbers(row)
+                values = plain_numbers(row, self._width)
         elif kind is dict:
             return self._records((row,))
         elif self._width == 1:
@@ -71,9 +72,6 @@ class Plain:
         return _joined(values if self._features > 1 else [values], self._features)
 
 
-def _joined(rows: Sequence[Sequence[Any]], width: int | None = None) -> Floats | None:
-    flat: list[Any] = []
-    for row in rows:
-        flat += row
-    values = plain_numbers(flat)
-    return None if values is None else values.reshape(-1, width or len(rows[0]))
+def _joined(rows: Sequence[Sequence[Any]], width: int) -> Floats | None:
+    values = plain_numbers(reduce(iadd, rows, []), width)
+    return None if values is None else values.reshape(-1, width)

@@ -36,9 +36,15 @@ class Reading:
         except Fault as fault:
             raise Fault(fault.row, f"{fault}{'' if hashed else _ADVICE}", name) from None
         # An optional key must not cost the row. The other keys' column records that it was absent.
-        if not hashed and self._layout.open and isinstance(self._table, Records):
+        if (
+            not hashed
+            and self._layout.open
+            and isinstance(self._table, Records)
+            and not isinstance(cells, np.ndarray)
+        ):
             absent = [at for at, cell in enumerate(cells) if cell is ABSENT]
             if absent:
+                part = part.copy()
                 part[absent] = 0
         return part
 

@@ -17,6 +17,7 @@ class Records(Table):
     """Rows with keys of their own. The table's names are those of its first row."""
 
     typed = False
+    even = False  # whether all are known to have the same keys, so that `rows` need not be read
 
     def __init__(self, rows: list[dict[Name, Any]]) -> None:
         self.rows = rows
@@ -24,6 +25,9 @@ class Records(Table):
     @property
     def names(self) -> list[Name]:
         return list(self.rows[0])
+
+    def all_keys(self) -> set[Name]:
+        return set(self.names) if self.even else set().union(*self.rows)
 
     def column(self, name: Name) -> Cells:
         return [row.get(name, ABSENT) for row in self.rows]

@@ -12,7 +12,7 @@ class Source(ABC):
 
     @abstractmethod
     def take(self, limit: int) -> Chunk | None:
-        """Between 1 and `limit` rows, or None at the end."""
+        """At most `limit` rows, or None at the end. A silent pipe may give an empty chunk."""
 
     def close(self) -> None:  # noqa: B027 (most sources hold nothing)
         """Release what the source itself opened."""

@@ -1,10 +1,13 @@
 """What stays the same among the log lines that one statement prints."""
 
 import re
+from functools import lru_cache
+from itertools import groupby
 
 MAX_READ = 4_000  # characters of a line
 MAX_KEPT = 400  # characters of its template
 
+_ZEROS = str.maketrans("123456789", "0" * 9)
 _CALENDAR = (
     "Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:t|tember)?|Oct(?:ober)?"
     "|Nov(?:ember)?|Dec(?:ember)?|Mon(?:day)?|Tue(?:sday)?|Wed(?:nesday)?|Thu(?:rsday)?|Fri(?:day)?"
@@ -35,10 +38,17 @@ def template(line: str) -> str:
     >>> template("Dec 25 14:02:10 web-3 sshd[4711]: session 9f3a closed after 12.5s")
     '# web# sshd[#]: session # closed after #'
     """
-    line = " ".join(_COLOUR.sub("", line[:MAX_READ]).split())
-    masked = _PADDING.sub("", _RUN.sub("#", _VARIABLE.sub("\0", line)))[:MAX_KEPT]
-    status = _STATUS.search(line)
+    line = line[:MAX_READ]
+    masked = _masked(line.translate(_ZEROS))  # lines that differ only in their digits share the work
+    status = _STATUS.search(line) if "HTTP" in line or "tatus" in line or "ode" in line else None
     return f"{masked} ({status[1]})" if status else masked
+
+
+@lru_cache(maxsize=4096)
+def _masked(line: str) -> str:
+    line = " ".join(_COLOUR.sub("", line).split())
+    line = _PADDING.sub("", _RUN.sub("#", _VARIABLE.sub("\0", line)))
+    return " ".join(word for word, _ in groupby(line.split()))[:MAX_KEPT]  # a list of ids, of any length
 
 
 def is_prose(text: str) -> bool:
