@@ -39,6 +39,15 @@ def _add_in_any_order(_typing: Any, total: Any, term: Any) -> Any:
 add: Callable[[Any, Any], Any] = intrinsic(_add_in_any_order)
 
 
+@inline
+def scramble(seed: int, index: int) -> np.uint64:
+    """64 random bits for each index (SplitMix64), so that no generator's state depends on the chunking."""
+    z = np.uint64(seed) + np.uint64(index + 1) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
 def frozen(values: ArrayLike) -> Floats:
     """A C-ordered, read-only float64 view: each other layout or flag would compile anew."""
     view = np.ascontiguousarray(values, dtype=np.float64).view()

@@ -30,13 +30,14 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
         raise OptionError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
-def check_count(name: str, value: object, least: int = 1) -> int:
+def check_count(name: str, value: object, least: int = 1, most: float = math.inf) -> int:
     """Return `value` as an int. Whole floats pass, since people write 1e6."""
     if isinstance(value, Integral | float) and not isinstance(value, bool) and value % 1 == 0:
         count = int(value)
-        if count >= least:
+        if least <= count <= most:
             return count
-    raise OptionError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    span = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
+    raise OptionError(f"{name} must be a whole number {span}, not {value!r}")
 
 
 def check_between(name: str, value: object, low: float, high: float) -> float:

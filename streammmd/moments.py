@@ -69,6 +69,9 @@ class Moments:
     def copy(self) -> "Moments":
         return Moments(self.count, self.mean.copy(), self.comoment.copy())
 
+    def __deepcopy__(self, memo: object) -> "Moments":
+        return self.copy()
+
 
 @jit
 def _chan(count: int, mean: Floats, comoment: Floats, other_count: int, other_mean: Floats) -> None:

@@ -1,12 +1,112 @@
 """A result in words, for someone who has never heard of MMD."""
 
-from typing import Any
+import math
+import textwrap
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from .changes import column_name
+from .plain import printable
+
+if TYPE_CHECKING:
+    from .result import Result
+
+__all__ = ["describe", "printable"]
+
+WIDTH, MARGIN = 100, 10
 
 
-def printable(text: object) -> str:
-    """Text from users' data, with control characters spelt out so that a terminal does not obey them."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+def describe(result: "Result") -> str:
+    lines = [textwrap.fill(_headline(result), WIDTH), ""]
+    for heading, paragraphs in (
+        ("Evidence", _evidence(result)),
+        ("Size", _size(result)),
+        ("Columns", _columns(result)),
+        ("Rows", _rows(result)),
+        ("Method", _method(result)),
+        ("Notes", map(printable, result.warnings)),
+    ):
+        for number, paragraph in enumerate(paragraphs):
+            first = ("" if number else heading).ljust(MARGIN)
+            lines.append(
+                textwrap.fill(paragraph, WIDTH, initial_indent=first, subsequent_indent=" " * (MARGIN + 2))
+            )
+    return "\n".join(lines)
 
 
-def describe(result: Any) -> str:
-    return repr(result)
+def _headline(result: "Result") -> str:
+    match result.verdict:
+        case "different" if result.min_effect:
+            return "Different: x and y differ by more than the least that matters."
+        case "different":
+            return "Different: x and y do not come from the same distribution."
+        case "equivalent":
+            return "Equivalent: any difference between x and y is too small to matter."
+        case "no_evidence":
+            return "No evidence of a difference between x and y. One too small for these rows may remain."
+    return f"Undecided: {printable(result.reason)}."
+
+
+def _evidence(result: "Result") -> Iterator[str]:
+    p = result.pvalue
+    if not math.isnan(p):
+        often = (
+            f"{p:.0%} of the time"
+            if p > 0.015
+            else f"once in {1 / p:,.0f} times"
+            if p > 1e-6
+            else "almost never"
+        )
+        yield f"p = {p:.3g}. If the two were alike, evidence this strong would come up {often}."
+    if result.evalue is not None:
+        yield f"It holds however often you look. The e-value is {result.evalue:.3g}."
+
+
+def _size(result: "Result") -> Iterator[str]:
+    if not math.isnan(result.effect):
+        low, high = result.effect_interval
+        yield (
+            f"{result.effect:.3g} on a scale from 0 (the same) to 1 (nothing in common), and between {low:.2g} "
+            f"and {high:.2g} with {100 * (1 - result.alpha):g}% confidence."
+        )
+    if isinstance(result.min_effect, float) and result.min_effect:
+        yield f"The least that matters is {result.min_effect:g}."
+
+
+def _columns(result: "Result") -> Iterator[str]:
+    if not result.reject or not result.columns:
+        return
+    scores = result.column_scores
+    noise = 3.5 / math.sqrt(result.effective_rows or result.rows or 1)
+    moved = [at for at, score in enumerate(scores[:5]) if score > max(noise, scores[0] / 10)]
+    if not moved:
+        yield "No one column stands out. The difference may be in fine detail, or in how columns relate."
+        return
+    yield "Most changed first, from x → to y:"
+    for at in moved:
+        words = result.changes[at] if at < len(result.changes) else column_name(result.columns[at])
+        yield f"{words} (score {scores[at]:.2g})"
+
+
+def _rows(result: "Result") -> Iterator[str]:
+    trained = f", of which {result.train_rows:,} chose the kernel" if result.train_rows else ""
+    yield f"{result.rows:,} a side{trained}."
+    if result.memory and result.memory > 1:
+        yield (
+            f"Neighbouring rows resemble each other: about {result.memory:,.3g} are worth one independent row, "
+            f"so these count as {result.effective_rows:,.0f}."
+        )
+
+
+def _method(result: "Result") -> Iterator[str]:
+    if math.isnan(result.mmd2):
+        return
+    error = "" if math.isnan(result.stderr) else f" ± {result.stderr:.2g}"
+    used = [kernel.label for kernel, weight in zip(result.per_kernel, result.weights, strict=True) if weight]
+    kernel = printable(used[0]) if len(used) == 1 else f"a blend of {len(used)} kernels"
+    yield (
+        f"Kernel two-sample test ({result.estimator}, {result.select}). The squared distance between the "
+        f"distributions, MMD², is {result.mmd2:.3g}{error} under {kernel}."
+    )
+    if result.mmd2 < 0:
+        yield "The estimate is unbiased, so chance takes it below 0 when the true distance is near 0."

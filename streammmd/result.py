@@ -5,9 +5,11 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from .changes import Change
+from .plain import plain
 from .report import describe
 
-Verdict = Literal["different", "no_evidence", "undecided"]
+Verdict = Literal["different", "no_evidence", "equivalent", "undecided"]
 
 
 class KernelResult(NamedTuple):
@@ -31,14 +33,20 @@ class Result:
     #: Of the kernels in `mmd2`, summing to 1.
     weights: tuple[float, ...] = ()
     per_kernel: tuple[KernelResult, ...] = ()
-    #: Rows tested, a side, and rows spent on choosing the kernel before them.
+    #: Rows used, a side, and those of them that were spent on choosing the kernel.
     rows: int
     train_rows: int = 0
     #: Rows of x and of y left out for missing values.
     missing: tuple[int, int] = (0, 0)
-    #: Most changed first, with scores: 0 for no change, about 2/3 of a shift in standard deviations.
+    #: Most changed first, with scores: the shift, in standard deviations, that would show as much.
     columns: tuple[str | int, ...] = ()
     column_scores: tuple[float, ...] = ()
+    #: Which way the leading columns moved.
+    changes: tuple[Change, ...] = ()
+    #: The largest MMD over its greatest possible value, from 0 to 1, and its interval at level 1 - alpha.
+    effect: float = math.nan
+    effect_interval: tuple[float, float] = (math.nan, math.nan)
+    min_effect: float | dict[str | int, float] = 0.0
     #: The rows that are worth one independent row, and `rows` over that. None if it was not measured.
     memory: float | None = None
     effective_rows: float | None = None
@@ -49,7 +57,7 @@ class Result:
     null: str
     #: Why the verdict is "undecided".
     reason: str | None = None
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = field(default=(), compare=False)
     #: What plots and the planner need. It is not a stable interface.
     _details: "Details | None" = field(default=None, repr=False, compare=False)
 
@@ -60,7 +68,7 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """Plain values that make strict JSON: NaN becomes None."""
         names = [f.name for f in dataclasses.fields(self) if not f.name.startswith("_")]
-        return {"reject": self.reject} | {name: _plain(getattr(self, name)) for name in names}
+        return {"reject": self.reject} | {name: plain(getattr(self, name)) for name in names}
 
     def __str__(self) -> str:
         return describe(self)
@@ -76,11 +84,7 @@ class Details:
     covariance: Any = None
     #: Draws of `statistic` under the null hypothesis, made on demand by calling this.
     null_draws: Any = None
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, KernelResult):
-        return {name: _plain(item) for name, item in value._asdict().items()}
-    if isinstance(value, tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    shares: Any = None  # of the false-alarm rate, by kernel
+    feature_variance: Any = None  # the sketch's E‖d - E d‖², by kernel
+    training: Any = None  # what the selector saw
+    train_half: bool = False  # whether `train` was half of a known length

@@ -3,8 +3,10 @@
 from .bank import Bank, KernelOption, as_kernels, embedder
 from .base import Embedding, Kernel, Names
 from .gaussian import Gaussian, PerFeature
+from .graph import WeisfeilerLehman
 from .laplace import Laplace
 from .radial import Radial
+from .substring import Substring
 
 __all__ = [
     "Bank",
@@ -16,6 +18,8 @@ __all__ = [
     "Names",
     "PerFeature",
     "Radial",
+    "Substring",
+    "WeisfeilerLehman",
     "as_kernels",
     "embedder",
 ]

@@ -1,6 +1,6 @@
 """All the kernels of one test, bound to its columns."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Self
@@ -12,7 +12,7 @@ from ..errors import OptionError
 from ..state import stored
 from .base import Embedding, Kernel, Names
 from .custom import Custom
-from .default import fit_ladder
+from .default import fit_ladders
 from .ladder import Family, tabulate
 from .radial import Radial
 from .scaling import Scaling
@@ -58,12 +58,21 @@ class Bank:
     scaling: Scaling | None = None
 
     @classmethod
-    def fit(cls, kernels: list[Kernel], x: Floats, y: Floats, names: Names, numeric: Bools) -> Self:
+    def fit(
+        cls,
+        kernels: list[Kernel],
+        x: Floats,
+        y: Floats,
+        names: Names,
+        numeric: Bools,
+        vectors: Mapping[str | int, slice] | None = None,
+    ) -> Self:
         """Bind `kernels` to features with these names, or fit the default ones to the pooled rows."""
         if not kernels:
-            scaling = Scaling.fit(np.vstack([x, y]), numeric)
-            ladder, shares = fit_ladder(scaling(x), scaling(y))
-            return cls([ladder], len(names), ladder.labels(names), shares, scaling)
+            scaling = Scaling.fit(np.vstack([x, y]), numeric, (vectors or {}).values())
+            ladders, shares = fit_ladders(scaling(x), scaling(y), vectors or {})
+            labels = [label for ladder in ladders for label in ladder.labels(names)]
+            return cls(ladders, len(names), labels, shares, scaling)
         labels = [label for kernel in kernels for label in kernel.labels(names)]
         if len(labels) > MAX_KERNELS:
             raise OptionError(f"{len(labels):,} kernels are more than the limit of {MAX_KERNELS:,}")
@@ -71,6 +80,9 @@ class Bank:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # it never changes
 
     def prepare(self, rows: Floats) -> Floats:
         return self.scaling(rows) if self.scaling else rows
@@ -97,6 +109,21 @@ class Bank:
             for kernel in self.kernels
         ]
         return np.concatenate(each)
+
+    def within(self, start: int, stop: int) -> Bools:
+        """The kernels that see only these features, or all of them if none does."""
+        own = np.array([start <= f.start and f.stop <= stop for f in self.families for _ in f.sigmas])
+        return own if own.any() else np.ones(len(self), bool)
+
+    def ceilings(self, x: Floats, y: Floats) -> Floats:
+        """The greatest MMD² of each kernel: twice its greatest value, as far as these rows show."""
+        if self.families:
+            return np.full(len(self), 2.0)
+        rows = np.vstack([x, y])
+        peaks = _stack([kernel.paired(rows[:, own], rows[:, own]) for kernel, own in self._parts()]).max(
+            axis=1
+        )
+        return np.where(peaks > 0, 2 * peaks, 2.0)
 
     def gram(self, a: Floats, b: Floats) -> Floats:
         """k(a_i, b_j), of shape (kernels, len(a), len(b))."""

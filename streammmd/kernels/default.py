@@ -1,13 +1,16 @@
 """The default kernels: a ladder of Gaussians that spans the scales of the data."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats
 from ..compiled import add, frozen, jit
+from .base import Kernel
 from .gaussian import Gaussian
+from .part import Part
 
 TOP = 2.0  # the widest σ, in median distances
 MIN_RUNGS, MAX_RUNGS = 4, 14
@@ -39,6 +42,18 @@ def fit_ladder(x: Floats, y: Floats) -> tuple[Gaussian, Floats]:
     depth = np.arange(rungs)
     shares = 1.0 / (1 + depth)
     return Gaussian(top / 2.0**depth), shares / shares.sum()
+
+
+def fit_ladders(x: Floats, y: Floats, vectors: Mapping[str | int, slice]) -> tuple[list[Kernel], Floats]:
+    """A ladder on whole rows, with half the false-alarm rate if there are vectors, and one on each of those."""
+    whole, shares = fit_ladder(x, y)
+    ladders: list[Kernel] = [whole]
+    parts = {name: own for name, own in vectors.items() if own.stop - own.start < x.shape[1]}
+    for name, own in parts.items():
+        ladder, its_shares = fit_ladder(x[:, own], y[:, own])
+        ladders.append(Part(ladder.sigma, name, own.start, own.stop))
+        shares = np.concatenate([shares, its_shares / len(parts)])
+    return ladders, shares / shares.sum()
 
 
 @jit

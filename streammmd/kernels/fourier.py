@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import fdtri, gammaincinv
 
 from ..arrays import Floats, Ints, Singles
 from ..compiled import inline, jit
@@ -35,9 +36,15 @@ class Frequencies:
 
     @classmethod
     def draw(cls, family: Family, size: int, rng: np.random.Generator) -> Self:
-        omega = rng.standard_normal((family.stop - family.start, size))
-        if family.power == 1:  # the Laplace kernel's spectrum is a multivariate Cauchy
-            omega /= np.abs(rng.standard_normal(size))
+        """Random directions, and one length from each of `size` equally likely ranges, shortest first."""
+        width = family.stop - family.start
+        omega = rng.standard_normal((width, size))
+        ranks = (np.arange(size) + rng.random(size)) / size
+        if family.power == 2:  # the spectrum is a unit normal, so ‖ω‖² is χ²
+            squared = 2 * gammaincinv(width / 2, ranks)
+        else:  # it is a multivariate Cauchy
+            squared = width * fdtri(width, 1, ranks)
+        omega *= np.sqrt(squared / np.vecdot(omega.T, omega.T))
         positions, sigmas, doublings = map(np.array, zip(*family.descent(), strict=True))
         run = 0
         for rung, step in enumerate(doublings):

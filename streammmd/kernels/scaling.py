@@ -1,5 +1,6 @@
 """Putting columns on one scale, so that none drowns the others in a distance."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,11 +21,16 @@ class Scaling:
     constant: Ints  # the columns that never moved while it was fitted
 
     @classmethod
-    def fit(cls, rows: Floats, numeric: Bools) -> Self:
-        """The median and a robust spread of each numeric column. Hashed features keep their size."""
+    def fit(cls, rows: Floats, numeric: Bools, vectors: Iterable[slice] = ()) -> Self:
+        """The median and a robust spread of each numeric column. Hashed features keep their size.
+
+        A vector keeps its shape, and as a whole is given the spread of one column.
+        """
         centre, scale = np.zeros(rows.shape[1]), np.ones(rows.shape[1])
         for column in np.flatnonzero(numeric):
             centre[column], scale[column] = _locate(np.sort(rows[:, column]))
+        for own in vectors:
+            scale[own] = np.hypot.reduce(scale[own])
         constant = np.flatnonzero(scale == 0)
         scale[constant] = 1.0
         return cls(centre, scale, constant)

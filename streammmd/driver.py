@@ -1,0 +1,153 @@
+"""A whole test in one call: what only that knows, such as lengths, limits and when to stop."""
+
+import dataclasses
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+from .conclusion import conclude, decided
+from .errors import check_between, check_count
+from .intake.pairing import NAMES
+from .intake.thinning import Thinning
+from .progress import progress_bar
+from .pump import Pump, Step
+from .result import Result
+from .streaming import StreamingMMD
+from .threads import Map, thread_map
+
+
+def two_sample_test(
+    x: Any,
+    y: Any,
+    *,
+    max_rows: int | None = None,
+    max_seconds: float | None = None,
+    workers: int = 1,
+    progress: bool = False,
+    **options: Any,
+) -> Result:
+    """Test whether `x` and `y` come from the same distribution. `options` are those of `StreamingMMD`.
+
+    Each may be an array, a frame, a list, or a generator of rows or of blocks. Endless ones run until a
+    limit, a sequential verdict or Ctrl-C, which ends the test with the rows so far.
+
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> two_sample_test(rng.normal(size=2000), rng.laplace(size=2000)).verdict
+    'different'
+    """
+    acc = StreamingMMD(**options)
+    return run(acc, x, y, max_rows=max_rows, max_seconds=max_seconds, workers=workers, progress=progress)
+
+
+def run(
+    acc: StreamingMMD,
+    x: Any,
+    y: Any,
+    *,
+    max_rows: int | None = None,
+    max_seconds: float | None = None,
+    workers: int = 1,
+    progress: bool = False,
+) -> Result:
+    """Feed `acc`, which the caller may then save."""
+    limit = sys.maxsize if max_rows is None else check_count("max_rows", max_rows, 0)
+    seconds = math.inf if max_seconds is None else check_between("max_seconds", max_seconds, 0, math.inf)
+    workers, deadline = check_count("workers", workers), time.monotonic() + seconds
+    state, pump = acc._state, Pump(acc._state, x, y)
+    rows = _expected_rows(pump, limit)
+    if train_half := bool(rows is not None and state.options.trains and state.options.train is None):
+        state.options = dataclasses.replace(state.options, train=max((rows or 0) // 2, 1))
+
+    notes: list[str] = []
+    behind = workers > 1 and not (state.looks or state.intake.latest)
+    with thread_map(workers) as spread, progress_bar(rows, enabled=progress) as show:
+        try:
+            with _applying(pump, spread, behind=behind) as apply:
+                for step in pump.steps(both=False, limit=limit, borrow=not behind):
+                    apply(step)
+                    show(min(map(pump.delivered, range(2))))
+                    if time.monotonic() > deadline or (step.ends_block and decided(state)):
+                        break
+                else:
+                    notes += _unread(pump)
+        except KeyboardInterrupt:
+            notes.append("The test was interrupted, and rests on the rows read until then.")
+        finally:
+            pump.finish(spread)
+
+    done = state.finished()
+    if done.looks and done.experiment and not decided(done):
+        done.looks.look(done.options, done.experiment, done.intake)
+    result = conclude(done)
+    for side, thinning in pump.thinning.items():
+        notes.append(
+            f"{NAMES[side]} is the longer: {thinning.kept:,} of its {thinning.length:,} rows were drawn at "
+            "random, evenly along it."
+        )
+    notices = [notice for source in pump.sources for notice in getattr(source, "notices", [])]
+    details = result._details and dataclasses.replace(result._details, train_half=train_half)
+    return dataclasses.replace(result, warnings=(*notices, *result.warnings, *notes), _details=details)
+
+
+def _expected_rows(pump: Pump, limit: int) -> int | None:
+    """The rows a side, if that is known. Where both lengths are, the longer side is set to be thinned."""
+    lengths = [source.length for source in pump.sources]
+    capped = [min(length, limit) for length in lengths if length is not None]
+    rows = min([*capped, limit])
+    if len(capped) == 2 and 0 < rows < max(capped) and not pump.state.intake.latest:
+        pump.thinning[capped.index(max(capped))] = Thinning(max(capped), rows, pump.state.options.seed)
+    return None if rows == sys.maxsize else rows
+
+
+def _unread(pump: Pump) -> list[str]:
+    """Say so if one side ended with the other unfinished, and its leading rows stood for all of it."""
+    if sum(pump.ended) != 1 or pump.thinning or pump.state.intake.latest:
+        return []
+    shorter = pump.ended.index(True)
+    longer = pump.sources[1 - shorter]
+    rows = pump.read[shorter]
+    if pump.read[1 - shorter] == rows and (
+        longer.length == rows or (longer.length is None and longer.take(1) is None)
+    ):
+        return []
+    return [
+        f"{NAMES[shorter]} ended first, so only the first {rows:,} rows of {NAMES[1 - shorter]} were used."
+    ]
+
+
+@contextmanager
+def _applying(pump: Pump, spread: Map, *, behind: bool) -> Iterator[Callable[[Step], None]]:
+    """Apply steps at once, or a block `behind` in another thread, while this one runs the user's generators."""
+    if not behind:
+        yield lambda step: pump.apply(step, spread)
+        return
+    block: list[Step] = []
+    running: list[Future[None]] = []
+
+    def apply_all(steps: list[Step]) -> None:
+        for step in steps:
+            pump.apply(step, spread)
+
+    def apply(step: Step) -> None:
+        if pump.state.experiment is None and not running:  # the sizes of later blocks depend on this one
+            return pump.apply(step, spread)
+        block.append(step)
+        if step.ends_block or len(block) > 64:
+            while running:
+                running[0].result()
+                running.clear()
+            running.append(thread.submit(apply_all, block.copy()))
+            block.clear()
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            yield apply
+        finally:
+            for future in running:
+                future.result()
+            apply_all(block)

@@ -1,0 +1,127 @@
+"""The sketch's compiled loop, on one band of frequencies. Bands are independent, so threads share them out.
+
+With d_t = φ(x_t) - φ(y_t), a band keeps S = Σd. For each row, and for each batch of each level, it
+reports the products of the new difference D with the witness W: the sum over rows old enough to be
+independent of it. Products add up across bands.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..arrays import Floats, Ints, Singles
+from ..compiled import add, jit
+from ..kernels.fourier import Frequencies, descend, project
+from ..state import stored
+from .base import GROUP
+
+WIDTH = 128  # frequencies a band: the features of a group of rows then fit the nearest cache
+
+#: ⟨W, D⟩, ‖W‖², ‖D‖², and for single rows ‖d_t - d_(t-1)‖² within a group.
+PRODUCTS = 4
+
+
+@stored("band")
+@dataclass(eq=False)
+class Band:
+    frequencies: Frequencies  # padded to `WIDTH` with zeros, whose features never differ
+    kernels: Ints  # the bank's index of each rung
+    total: Floats  # S over this shard's rows, (rungs, 2 · WIDTH): cosines, then sines
+    prior: Floats  # S over the rows that came before this shard. It only points the witness
+    marks: Floats  # S at the last two ends of a batch, (levels above 0, 2, rungs, 2 · WIDTH)
+
+    @classmethod
+    def empty(cls, frequencies: Frequencies, kernels: Ints, levels: int) -> Self:
+        total = np.zeros((len(kernels), 2 * WIDTH))
+        return cls(frequencies, kernels, total, total.copy(), np.zeros((levels - 1, 2, *total.shape)))
+
+    def __deepcopy__(self, memo: object) -> "Band":
+        return Band(self.frequencies, self.kernels, self.total.copy(), self.prior, self.marks.copy())
+
+    def spawn(self) -> "Band":
+        nothing = np.zeros_like(self.total)
+        return Band(
+            self.frequencies, self.kernels, nothing, self.prior + self.total, np.zeros_like(self.marks)
+        )
+
+    def merge(self, other: "Band") -> None:
+        self.total += other.total
+        self.marks += other.total  # as if the other's rows had come first
+
+    def scan(self, x: Floats, y: Floats, clock: int, batches: Ints, starts: Ints) -> Floats:
+        """The products, of shape (PRODUCTS, terms, rungs). Level l's terms begin at `starts[l]`."""
+        out = np.zeros((PRODUCTS, starts[-1], len(self.kernels)))
+        f = self.frequencies
+        sums = (self.total, self.prior, self.marks)
+        _scan(x, y, f.start, f.turns, f.factors, f.doublings, sums, clock, batches, starts.copy(), out)
+        return out
+
+
+@jit
+def _scan(
+    x: Floats,
+    y: Floats,
+    start: int,
+    turns: Floats,
+    factors: Floats,
+    doublings: Ints,
+    sums: tuple[Floats, Floats, Floats],
+    clock: int,
+    batches: Ints,
+    slots: Ints,
+    out: Floats,
+) -> None:
+    total, prior, marks = sums
+    phases = np.zeros((2 * GROUP, WIDTH))  # x's rows, then y's
+    waves = np.empty((2, 2 * GROUP * WIDTH), np.float32)
+    work = np.zeros(6 * WIDTH, np.float32)
+    for at in range(0, len(x), GROUP):
+        n = min(GROUP, len(x) - at)
+        project(x[at : at + n], start, turns, phases[:n])
+        project(y[at : at + n], start, turns, phases[GROUP : GROUP + n])
+        for rung in range(len(factors)):
+            descend(waves, phases, factors[rung], doublings[rung])
+            _rows(waves, n, total, prior, work, out, at, rung)
+        for level in range(1, len(batches)):
+            if (clock + at + n) % batches[level] == 0:
+                _batch(total, prior, marks[level - 1], out, slots[level])
+                slots[level] += 1
+
+
+@jit
+def _rows(
+    waves: Singles, n: int, total: Floats, prior: Floats, work: Singles, out: Floats, at: int, rung: int
+) -> None:
+    """Level 0 for one group and rung. The group is summed apart, since float32 could not add it to S."""
+    older, group, last = 0, 2 * WIDTH, 4 * WIDTH  # fixed places in one array, so they provably never overlap
+    for f in range(2 * WIDTH):
+        work[older + f], work[group + f] = total[rung, f] + prior[rung, f], 0.0
+    for i in range(n):
+        wd = ww = dd = step = np.float32(0)
+        of_x, of_y = np.uintp(i * WIDTH), np.uintp((GROUP + i) * WIDTH)
+        for f in range(WIDTH):
+            for part in range(2):
+                place = part * WIDTH + f
+                d = waves[part, of_x + np.uintp(f)] - waves[part, of_y + np.uintp(f)]
+                w, change = work[older + place] + work[group + place], d - work[last + place]
+                wd, ww, dd, step = add(wd, w * d), add(ww, w * w), add(dd, d * d), add(step, change * change)
+                work[group + place] += d
+                work[last + place] = d
+        out[0, at + i, rung], out[1, at + i, rung], out[2, at + i, rung] = wd, ww, dd
+        out[3, at + i, rung] = step if i else 0.0
+    for f in range(2 * WIDTH):
+        total[rung, f] += work[group + f]
+
+
+@jit
+def _batch(total: Floats, prior: Floats, marks: Floats, out: Floats, slot: int) -> None:
+    """A batch has ended: set it against all the rows before the previous batch."""
+    for rung in range(len(total)):
+        wd = ww = dd = 0.0
+        now, before, last, older = total[rung], prior[rung], marks[0, rung], marks[1, rung]
+        for f in range(2 * WIDTH):
+            d, w = now[f] - last[f], older[f] + before[f]
+            wd, ww, dd = add(wd, w * d), add(ww, w * w), add(dd, d * d)
+            older[f], last[f] = last[f], now[f]
+        out[0, slot, rung], out[1, slot, rung], out[2, slot, rung] = wd, ww, dd

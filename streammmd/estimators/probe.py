@@ -1,0 +1,37 @@
+"""A small sketch that only measures dependence, for the estimators that have no features of their own."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..arrays import Floats
+from ..kernels import Bank
+from ..state import stored
+from ..threads import Map
+from .band import WIDTH
+from .sketch import Sketch
+from .tally import Tally
+
+
+@stored("probe")
+@dataclass(eq=False)
+class Probe:
+    bank: Bank  # the default kernels, fitted to the test's prepared rows
+    sketch: Sketch
+
+    @classmethod
+    def fit(cls, x: Floats, y: Floats, batches: tuple[int, ...], seed: int) -> Self:
+        bank = Bank.fit([], x, y, range(x.shape[1]), np.ones(x.shape[1], bool))
+        tallies = [Tally.empty(len(bank)) for _ in batches]
+        return cls(bank, Sketch.new(bank, batches, tallies, WIDTH, seed))
+
+    def update(self, x: Floats, y: Floats, run: Map) -> None:
+        self.sketch.update(self.bank, self.bank.prepare(x), self.bank.prepare(y), run)
+
+    def spawn(self) -> "Probe":
+        return Probe(self.bank, self.sketch.spawn([tally.cleared() for tally in self.sketch.tallies]))
+
+    def merge(self, other: "Probe") -> None:
+        """Shards with given kernels fit their own probes, whose widest rungs still correspond."""
+        self.sketch.spread.merge(other.sketch.spread)

@@ -1,0 +1,144 @@
+"""The sketch: h_t = ⟨S / ‖S‖, φ(x_t) - φ(y_t)⟩, where S sums the same difference over earlier rows.
+
+S / ‖S‖ is the witness learnt so far. Every row is scored against all the rows before it, as in the
+quadratic-time test, but at a fixed cost.
+"""
+
+import dataclasses
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from ..arrays import Floats
+from ..compiled import frozen
+from ..inference.dependence import Scatter
+from ..kernels import Bank
+from ..kernels.fourier import Frequencies
+from ..state import stored
+from ..threads import Map
+from .band import PRODUCTS, WIDTH, Band
+from .base import GROUP, Estimate, Estimator
+from .tally import Tally
+
+PIECE = 2**15  # rows times kernels scanned at a time, which bounds the scratch space
+NEGLIGIBLE = 1e-9  # ‖W‖² / ‖D‖² below which the witness is only rounding error
+
+
+def default_size(columns: int) -> int:
+    """Frequencies for a kernel on this many columns. Each sees the rows along one direction only."""
+    return 128 if columns == 1 else 256 if columns <= 64 else 512
+
+
+@stored("sketch")
+@dataclass(eq=False, kw_only=True)
+class Sketch(Estimator):
+    bands: list[Band]
+    sizes: Floats  # frequencies, by kernel
+    spread: Scatter
+    energy: Floats  # Σ‖d‖²
+    prior_rows: int = 0
+    clock: int = 0  # rows that came in order, as opposed to by merging
+
+    @classmethod
+    def new(
+        cls, bank: Bank, batches: tuple[int, ...], tallies: list[Tally], size: int | None, seed: int
+    ) -> Self:
+        rng = np.random.default_rng([seed, 0x5CE7C4])  # never the stream that the user's data came from
+        bands: list[Band] = []
+        sizes: list[int] = []
+        for family in bank.families:
+            m = size or default_size(family.stop - family.start)
+            drawn = Frequencies.draw(family, m, rng)
+            for at in range(0, m, WIDTH):
+                turns = np.zeros((len(drawn.turns), WIDTH))
+                turns[:, : m - at] = drawn.turns[:, at : at + WIDTH]
+                part = dataclasses.replace(drawn, turns=turns)
+                bands.append(Band.empty(part, len(sizes) + drawn.positions, len(batches)))
+            sizes += [m] * len(family.sigmas)
+        spread, energy = Scatter.empty(batches, len(bank)), np.zeros(len(bank))
+        return cls(
+            batches=batches,
+            tallies=tallies,
+            bands=bands,
+            sizes=np.array(sizes, float),
+            spread=spread,
+            energy=energy,
+        )
+
+    def update(self, bank: Bank, x: Floats, y: Floats, run: Map) -> None:
+        step = max(PIECE // len(self.sizes) // GROUP, 32) * GROUP
+        for at in range(0, len(x), step):
+            self._update(frozen(x[at : at + step]), frozen(y[at : at + step]), run)
+
+    def _update(self, x: Floats, y: Floats, run: Map) -> None:
+        batches = np.array(self.batches)
+        done, will_be_done = self.clock // batches, (self.clock + len(x)) // batches
+        starts = np.concatenate([[0], np.cumsum(will_be_done - done)])
+        products = np.zeros((PRODUCTS, starts[-1], len(self.sizes)))
+        scans = run(lambda band: band.scan(x, y, self.clock, batches, starts), self.bands)
+        for band, scanned in zip(self.bands, scans, strict=True):
+            products[:, :, band.kernels] += scanned
+        products /= self.sizes
+        wd, ww, dd, steps = products
+        h = np.divide(wd, np.sqrt(ww), out=np.zeros_like(wd), where=ww > NEGLIGIBLE * dd)
+
+        others = self.prior_rows + self.rows - self.clock
+        for level, (first, last) in enumerate(pairwise(starts.tolist())):
+            if first < last:
+                batch, gap = self.batches[level], min(level, 1)
+                behind = others + batch * np.maximum(np.arange(done[level], will_be_done[level]) - gap, 0)
+                blind = np.count_nonzero(behind == 0)  # the first terms have no witness yet
+                terms = slice(first + blind, last)
+                self.spread.add(level, wd[terms], ww[terms], dd[terms], h[terms], behind[blind:])
+                self.tallies[level].add(h[terms] if level else h[:last])
+        self.spread.add_steps(steps[: len(x)], len(x) + len(x) // -GROUP)
+        self.energy += dd[: len(x)].sum(axis=0)
+        self.rows += len(x)
+        self.clock += len(x)
+
+    def estimate(self, level: int) -> Estimate:
+        """MMD² = (‖S‖² - Σ‖d‖²) / (n(n - 1)), less what neighbouring rows add to ‖S‖² by being alike."""
+        n, scatter = self.rows, self.spread.means
+        squared, sampling = self._squared_mean()
+        mmd2 = (n * squared - self.energy / n) / (n - 1) - (scatter[level] - scatter[0]) / n
+        # A U-statistic's variance is 4 μᵀΣμ / n + 2 tr Σ² / n², and var(h) is Σ along the witness.
+        along = self.tallies[level].moments.cov / self.batches[level]
+        size = np.sqrt(4 * np.maximum(mmd2, 0) / n + 2 * scatter[level] / n**2)
+        covariance = along * size * size[:, None]
+        variances = covariance.diagonal()
+        stretch = np.sqrt(1 + np.divide(sampling, variances, out=np.zeros_like(size), where=variances > 0))
+        return Estimate(mmd2, covariance * stretch * stretch[:, None], 4 * along.diagonal() / n)
+
+    def _squared_mean(self) -> tuple[Floats, Floats]:
+        """‖S / n‖², and its variance from the choice of frequencies, which are sorted and stratified."""
+        total, roughness = np.zeros((2, len(self.sizes)))
+        for band in self.bands:
+            squares = (band.total / self.rows) ** 2
+            each = squares[:, :WIDTH] + squares[:, WIDTH:]
+            total[band.kernels] += each.sum(axis=1)
+            roughness[band.kernels] += ((each[:, 1:] - each[:, :-1]) ** 2).sum(axis=1) / 2
+        return total / self.sizes, roughness / self.sizes**2
+
+    def scatter(self) -> Scatter:
+        return self.spread
+
+    def spawn(self, tallies: list[Tally]) -> Self:
+        return dataclasses.replace(
+            self,
+            tallies=tallies,
+            bands=[band.spawn() for band in self.bands],
+            spread=Scatter.empty(self.batches, len(self.sizes)),
+            energy=np.zeros_like(self.energy),
+            prior_rows=self.prior_rows + self.rows,
+            rows=0,
+            clock=0,
+        )
+
+    def merge(self, other: Self) -> None:
+        super().merge(other)
+        for ours, theirs in zip(self.bands, other.bands, strict=True):
+            ours.merge(theirs)
+        self.spread.merge(other.spread)
+        self.energy += other.energy

@@ -1,0 +1,175 @@
+"""A test whose kernels are fixed: the summaries that it keeps, and the order in which rows reach them."""
+
+import copy
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from .arrays import Floats
+from .columns import Histogram
+from .errors import MergeError, OptionError
+from .estimators import GROUP, Estimate, Estimator, Tally, new_estimator
+from .inference import MIN_TERMS
+from .inference.dependence import Memory, measure
+from .inference.effect import Sizes
+from .inference.normal import Scores
+from .kernels import Bank
+from .kernels.default import measure as measure_distances
+from .options import Options
+from .selection import Training
+from .sources import Schema
+from .state import stored
+from .threads import Map
+
+
+@stored("experiment")
+@dataclass(eq=False)
+class Experiment:
+    bank: Bank
+    ceilings: Floats  # the greatest MMD² that each kernel allows
+    median_distance: float
+    trainer: Estimator | None
+    tester: Estimator
+    weights: Floats | None  # None for "aggregate", and until training ends
+    histograms: tuple[Histogram, Histogram]
+
+    @classmethod
+    def fit(cls, options: Options, schema: Schema, x: Floats, y: Floats) -> Self:
+        """Fix the kernels on the warm-up. All of this is blind to the side, so those rows can be tested too."""
+        bank = Bank.fit(options.kernel, x, y, schema.features, schema.numeric, vectors(schema))
+        tester, trainer, selector = new_estimator(options, bank, x, y), None, options.selector
+        distance = (
+            measure_distances(bank.prepare(x), bank.prepare(y)).median if options.select == "median" else 0.0
+        )
+        weights = _fixed_weights(options, len(bank))
+        if selector and selector.folds:
+            trainer = tester.spawn([Tally.empty(len(bank), selector.folds) for _ in tester.batches])
+        elif selector:
+            weights = selector.choose(Training([], bank.bandwidths, distance, options.alpha))
+        histogram = Histogram.fit(np.vstack([x, y]), _dense_rows(options))
+        ceilings = bank.ceilings(bank.prepare(x), bank.prepare(y))
+        return cls(bank, ceilings, distance, trainer, tester, weights, (histogram, histogram.cleared()))
+
+    @property
+    def in_training(self) -> bool:
+        return self.trainer is not None and self.weights is None
+
+    @property
+    def train_rows(self) -> int:
+        return self.trainer.rows if self.trainer else 0
+
+    def wanted(self, options: Options, available: int, *, final: bool) -> int:
+        """How many of the pairs at hand `update` can take at once."""
+        if self.in_training and available >= options.train_rows - self.train_rows:
+            return options.train_rows - self.train_rows
+        return available - available % (GROUP if not final else 2 if options.estimator == "linear" else 1)
+
+    def update(self, options: Options, x: Floats, y: Floats, run: Map) -> None:
+        counting = run(lambda side: self.histograms[side].add((x, y)[side]), range(2))
+        estimator = self.trainer if self.trainer and self.in_training else self.tester
+        estimator.update(self.bank, self.bank.prepare(x), self.bank.prepare(y), run)
+        list(counting)
+        if self.in_training:
+            self._choose(options)
+
+    def _choose(self, options: Options) -> None:
+        """Fix the weights, if there have been rows enough. The witness learnt meanwhile is handed on."""
+        if self.trainer and options.selector and self.trainer.rows >= options.train_rows:
+            training = self.training(options)
+            self.weights = options.selector.choose(training) if training else self.bank.shares
+            if not self.tester.rows:
+                self.tester = self.trainer.spawn(self.tester.tallies)
+
+    def training(self, options: Options) -> Training | None:
+        """None if there are too few h-vectors to choose by."""
+        if self.trainer is None:
+            return None
+        for level in (_memory(self.trainer, options).level or 0, 0):
+            folds = self.trainer.tallies[level].folds
+            if min(fold.count for fold in folds) >= 2:
+                return Training(folds, self.bank.bandwidths, self.median_distance, options.alpha)
+        return None
+
+    def memory(self, options: Options) -> Memory:
+        return _memory(self.tester, options)
+
+    def ready(self, level: int) -> bool:
+        return not self.in_training and self.tester.tallies[level].count >= MIN_TERMS
+
+    def scores(self, level: int, seed: int) -> Scores:
+        """Of every kernel, or of their chosen combination."""
+        tally = self.tester.tallies[level]
+        moments = tally.moments
+        if self.weights is None:
+            return Scores(moments.total, moments.squares, self.bank.shares, tally.flipped, seed)
+        beta = self.weights[None]
+        return Scores(
+            beta @ moments.total, beta @ moments.squares @ beta.T, np.ones(1), beta @ tally.flipped, seed
+        )
+
+    def sizes(self, estimate: Estimate, memory: float) -> Sizes:
+        mmd2, covariance, slope = estimate
+        variance = covariance.diagonal() / self.ceilings**2
+        return Sizes(mmd2 / self.ceilings, variance, slope / self.ceilings, self.tester.rows / memory)
+
+    def spawn(self) -> "Experiment":
+        """The weights are handed on if training has ended. If not, the new shard trains for itself."""
+        spawned = copy.copy(self)
+        spawned.tester = _spawn(self.tester)
+        spawned.trainer = self.trainer and _spawn(self.trainer)
+        spawned.histograms = (self.histograms[0].cleared(), self.histograms[1].cleared())
+        return spawned
+
+    def merge(self, options: Options, other: "Experiment") -> None:
+        if (self.bank.kernels, self.bank.scaling) != (other.bank.kernels, other.bank.scaling):
+            raise MergeError(
+                "cannot merge: the kernels differ, because each was fitted to its own rows. Start the second "
+                "shard from the first's spawn() (--like on the command line), or give both the same `kernel`"
+            )
+        self.tester.merge(other.tester)
+        for ours, theirs in zip(self.histograms, other.histograms, strict=True):
+            ours.merge(theirs)
+        if self.trainer and other.trainer:
+            self.trainer.merge(other.trainer)
+            self.weights = other.weights if self.weights is None else self.weights
+            self._choose(options)
+
+
+def vectors(schema: Schema) -> dict[str | int, slice]:
+    """The features of each column that is a vector of numbers."""
+    ends = np.searchsorted(schema.owner, np.arange(len(schema.names) + 1)).tolist()
+    spans = {name: slice(*span) for name, span in zip(schema.names, pairwise(ends), strict=True)}
+    return {
+        name: own for name, own in spans.items() if own.stop - own.start > 1 and schema.numeric[own].all()
+    }
+
+
+def _spawn(estimator: Estimator) -> Estimator:
+    return estimator.spawn([tally.cleared() for tally in estimator.tallies])
+
+
+def _memory(estimator: Estimator, options: Options) -> Memory:
+    if options.dependence == "none":
+        return Memory(0, 1.0)
+    scatter = estimator.scatter()
+    if isinstance(options.dependence, int):
+        return Memory(1, scatter.memory(1) if scatter else float(options.dependence))
+    assert scatter
+    return measure(scatter)
+
+
+def _fixed_weights(options: Options, kernels: int) -> Floats | None:
+    if isinstance(options.select, str):
+        return None
+    if len(options.select) != kernels:
+        raise OptionError(f"select has {len(options.select)} weights, but there are {kernels} kernels")
+    return np.array(options.select) / sum(options.select)
+
+
+def _dense_rows(options: Options) -> int:
+    """The rows that histograms take in full. Every row would double the linear test's time."""
+    if isinstance(options.min_effect, dict):
+        return 2**62
+    return 2**14 if options.estimator == "linear" else 2**16

@@ -1,0 +1,35 @@
+"""Whether one side has more missing rows than the other. Skipping them must not hide that."""
+
+import math
+from typing import NamedTuple
+
+from scipy.special import betainc, betaln, xlogy
+
+SHARE = 0.1  # of the false-alarm rate, where any row is missing
+
+
+class Gaps(NamedTuple):
+    rows: int
+    missing: int
+    runs: int  # of consecutive missing rows
+
+    @property
+    def memory(self) -> float:
+        """The rows that are worth one, were missingness a Markov chain: 1 unless it comes in bursts."""
+        expected_runs = self.missing * (1 - self.missing / self.rows)
+        return max(2 * expected_runs / self.runs - 1, 1) if self.runs else 1.0
+
+
+def pvalue(x: Gaps, y: Gaps, *, sequential: bool, bursts: bool) -> float:
+    """Outages that both sides suffer count by the outage. Those of one side alone count by the row."""
+    if not (x.rows and y.rows):
+        return 1.0
+    memory = max(x.memory, y.memory) if bursts and min(x.memory, y.memory) > 1.5 else 1.0
+    a, b, n, m = (count / memory for count in (x.missing, y.missing, x.rows, y.rows))
+    if sequential:  # each side's likelihood mixed over its rate, against the best common rate's
+        mixed = betaln(a + 0.5, n - a + 0.5) + betaln(b + 0.5, m - b + 0.5) - 2 * math.log(math.pi)
+        rate = (a + b) / (n + m)
+        return math.exp(min(xlogy(a + b, rate) + xlogy(n + m - a - b, 1 - rate) - mixed, 0))
+    # Given their number, each missing row is x's with probability n / (n + m).
+    tails = (betainc(a, b + 1, n / (n + m)) if a else 1.0, betainc(b, a + 1, m / (n + m)) if b else 1.0)
+    return min(2 * float(min(tails)), 1.0)

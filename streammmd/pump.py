@@ -1,0 +1,162 @@
+"""Reading two inputs into an accumulator, in step with each other."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .accumulator import Accumulator
+from .arrays import Bools, Floats
+from .intake.arrivals import arrivals
+from .intake.pairing import NAMES
+from .intake.queue import capacity
+from .intake.thinning import Thinning
+from .sources import Chunk, as_source
+from .threads import Map, uninterrupted
+
+FIRST_BLOCK = 1_000  # rows, while their width is unknown
+
+
+class Delivery(NamedTuple):
+    side: int
+    chunk: Chunk
+    keep: Bools | None = None
+    times: Floats | None = None
+
+
+class Step(NamedTuple):
+    """What one read brought. The rows are used only when a block is complete, at a row count that
+    does not depend on how fast the feeds were: so even the rounding is the same in every run."""
+
+    delivery: Delivery | None
+    ends_block: bool
+
+
+class Pump:
+    def __init__(self, state: Accumulator, x: Any, y: Any) -> None:
+        self.state = state
+        objects = state.embed is not None
+        self.sources = [
+            as_source(() if data is None else data, objects=objects, side=name)
+            for name, data in zip(NAMES, (x, y), strict=True)
+        ]
+        self.read = [0, 0]
+        self.ended = [False, False]
+        self.thinning: dict[int, Thinning] = {}
+
+    def drain(self) -> None:
+        """Use both inputs to their ends."""
+        try:
+            for step in self.steps(both=True):
+                self.apply(step)
+        finally:
+            self.finish()
+
+    def apply(self, step: Step, run: Map = map) -> None:
+        if step.delivery:
+            side, chunk, keep, times = step.delivery
+            with uninterrupted():
+                self.state.take(side, chunk, run, keep, times)
+        if step.ends_block:
+            self.state.advance(run)
+
+    def finish(self, run: Map = map) -> None:
+        intake = self.state.intake
+        if intake.latest and intake.schema.clock is None:
+            intake.latest.catch_up()
+        self.state.advance(run)
+
+    def delivered(self, side: int) -> int:
+        thinning = self.thinning.get(side)
+        return thinning.kept_by(self.read[side]) if thinning else self.read[side]
+
+    def steps(self, *, both: bool, limit: int = sys.maxsize, borrow: bool = True) -> Iterator[Step]:
+        """Until `both` inputs end, or either does, or the slower has given `limit` rows.
+
+        Unless `borrow`, a generator's blocks are copied, since it may refill them while they are in use.
+        """
+        return self._by_time(both, limit) if self.state.intake.latest else self._in_order(both, limit, borrow)
+
+    def _in_order(self, both: bool, limit: int, borrow: bool) -> Iterator[Step]:
+        target = 0
+        while live := [side for side in range(2) if not self.ended[side]]:
+            side = min(live, key=self.delivered)
+            have, other = self.delivered(side), self.delivered(1 - side)
+            if have >= limit or (self.ended[1 - side] and have >= other and not both):
+                return
+            if have >= target:
+                target = min(have + self._block(first=not target), limit)
+            goal = min(target, other) if other > have else target
+            thinning, first = self.thinning.get(side), self.read[side]
+            wanted = min(thinning.rows_for(goal) - first, target) if thinning else goal - have
+            chunk = self._take(side, min(wanted, self._most_rows(first=not first)))
+            complete = all(self.delivered(each) >= target or self.ended[each] for each in range(2))
+            if chunk is None:
+                yield Step(None, complete)
+                continue
+            if (
+                isinstance(chunk, np.ndarray)
+                and self.sources[side].length is None
+                and not (borrow and complete)
+            ):
+                chunk = chunk.copy()
+            yield Step(Delivery(side, chunk, thinning and thinning.keep(first, len(chunk))), complete)
+
+    def _by_time(self, both: bool, limit: int) -> Iterator[Step]:
+        """Read whichever side is behind in time: that of the time column, else its share of a known length."""
+        intake, lengths = self.state.intake, [source.length for source in self.sources]
+        latest = intake.latest
+        assert latest
+        start = latest.now
+        while live := [side for side in range(2) if not self.ended[side]]:
+            side = min(range(2), key=lambda side: (latest.reached[side], self.read[side]))
+            if not both and (self.ended[side] or limit <= self.read[side] <= self.read[1 - side]):
+                return
+            if None in lengths and intake.schema.bound and intake.schema.clock is None:
+                yield from self._by_arrival(both, limit)
+                return
+            side, first = (side, self.read[side]) if side in live else (live[0], self.read[live[0]])
+            rows = min(self._block(first=False), capacity(max(len(intake.schema.owner), 1)) // 2)
+            rows = rows if intake.schema.bound else 1
+            chunk = self._take(side, min(rows, limit - first) if first < limit else rows)
+            if chunk is not None:
+                times = start + (first + 1 + np.arange(len(chunk))) / (lengths[side] or np.inf)
+                yield Step(Delivery(side, chunk, None, times), True)
+
+    def _by_arrival(self, both: bool, limit: int) -> Iterator[Step]:
+        assert self.state.intake.latest
+        start = self.state.intake.latest.now
+        for arrival in arrivals(self.sources):
+            delivery = None
+            if arrival and arrival.chunk is None:
+                self.ended[arrival.side] = True
+            elif arrival:
+                delivery = Delivery(arrival.side, arrival.chunk, None, start + arrival.times)
+                self.read[arrival.side] += len(arrival.times)
+            yield Step(delivery, True)
+            if (all if both else any)(self.ended) or min(self.read) >= limit:
+                return
+
+    def _take(self, side: int, rows: int) -> Chunk | None:
+        chunk = self.sources[side].take(rows)
+        if chunk is None:
+            self.ended[side] = True
+        else:
+            self.read[side] += len(chunk)
+        return chunk
+
+    def _block(self, *, first: bool) -> int:
+        """A sequential test reads no further than its next look, so that it can stop there."""
+        rows = self._most_rows(first=first)
+        return min(rows, max(self.state.room, 1)) if self.state.looks else rows
+
+    def _most_rows(self, *, first: bool) -> int:
+        """Enough to hide the cost of a call, and few enough that Ctrl-C and `max_seconds` are prompt."""
+        options, schema = self.state.options, self.state.intake.schema
+        if not schema.bound or (first and self.state.experiment is None):
+            return FIRST_BLOCK
+        rows = 2**13 if options.compiled else 2**8
+        if options.compiled and options.estimator == "linear" and options.dependence == "none":
+            rows = 2**18
+        return max(min(rows, 2**21 // len(schema.owner)) // 64, 1) * 64
