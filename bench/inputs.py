@@ -54,7 +54,7 @@ def main():
             {"ms": a, "size": b, "host": f"web-{c % 9}", "method": "GET"} for a, b, c, *_ in values
         ],
         "log lines": [
-            f"2024-03-01 10:00:{a % 60:02} INFO store.Writer: wrote block blk_{b} of {c} bytes to /10.0.0.{d % 256}"
+            f"2024-03-01 10:00:{a % 60:02} INFO store.Writer: wrote blk_{b} of {c} bytes to /10.0.0.{d % 256}"
             for a, b, c, d, *_ in values
         ],
     }

@@ -169,6 +169,14 @@ def test_measurements_are_not_mistaken_for_ids_or_times(name):
     assert schema.names == [name, "v"] and not schema.notices
 
 
+def test_measurements_written_as_words_are_pointed_out():
+    assert "hardly repeat" in bound([{"took": f"{n}ms", "v": 1} for n in range(50)]).notices[-1]
+
+
+def test_a_code_that_spells_a_number_does_not_make_its_column_numeric():
+    assert not bound(pa.table({"grade": ["1", "A", "B"]})).numeric.any()
+
+
 def test_an_unnamed_counter_is_pointed_out():
     noise = np.random.default_rng(0).normal(size=50)
     assert "row number: 1" in bound(np.column_stack([noise, np.arange(50)])).notices[0]

@@ -259,7 +259,8 @@ def test_with_an_embedding_every_item_is_one_row(wrap):
 
 def test_heavy_libraries_load_only_when_needed():
     script = (
-        "import sys; from streammmd.sources import *; Schema().encode(as_source([[1, 'a']]).take(1), 'x', 0)\n"
+        "import sys; from streammmd.sources import *\n"
+        "Schema().encode(as_source([[1, 'a']]).take(1), 'x', 0)\n"
         "print(*{'numba', 'pandas', 'pyarrow', 'narwhals'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""

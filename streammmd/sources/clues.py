@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from numbers import Complex
 from typing import Any
 from uuid import UUID
 
@@ -51,10 +52,20 @@ def is_text_name(name: Name) -> bool:
     return bool(_TEXT.fullmatch(_words(name)))
 
 
-def is_stray_text(cells: Cells) -> bool:
-    """Whether text is followed by measurements, as a header is. Hashing those would hide any shift."""
-    values = [number(cell) for cell in cells[1 : 1 + SAMPLE]]
-    return None not in values and len({value for value in values if value == value}) > SAMPLE // 2
+def holds_numbers(first: Any, cells: Cells) -> bool:
+    """The first value decides, unless it is a string that the next rows overrule."""
+    if not isinstance(first, str):
+        return number(first) is not None or isinstance(first, Complex)
+    values = [number(cell) for cell in cells[: SAMPLE + 1]]
+    if number(first) is not None:  # a code such as "1" among "A" and "B"
+        return values.count(None) <= len(values) / 2
+    # A header above measurements. Hashing those would hide any shift, so it is better refused.
+    return values.count(None) == 1 and len({value for value in values if value == value}) > SAMPLE / 2
+
+
+def never_repeats(cells: Cells) -> bool:
+    sample = cells[: 10 * SAMPLE]
+    return len(sample) > 2 * SAMPLE and len(set(map(str, sample))) > 0.9 * len(sample)
 
 
 def may_be_counter(name: Name, cells: Cells) -> bool:

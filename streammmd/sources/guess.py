@@ -4,14 +4,13 @@ Later rows are consulted only where the first leaves no other way, so that chunk
 """
 
 from collections.abc import Iterator
-from numbers import Complex
 from typing import Any
 
 import numpy as np
 
 from ..errors import OptionError
 from .cells import is_missing, number
-from .clues import is_id, is_stray_text, is_text_name, is_time, may_be_counter
+from .clues import holds_numbers, is_id, is_text_name, is_time, may_be_counter, never_repeats
 from .extras import OtherKeys
 from .hints import Hints
 from .layout import Layout
@@ -36,16 +35,16 @@ def guess(table: Table, hints: Hints) -> Layout:
     header = table.names + late
     alone = len(header) == 1
     chosen = dict.fromkeys(_resolve("columns", hints.named_in("columns"), header))
-    exclude = [
-        key for key in hints.named_in("exclude") if find(key, header) or not isinstance(table, Records)
-    ]
+    exclude = hints.named_in("exclude")
+    if isinstance(table, Records):  # later records may have the others
+        exclude = [key for key in exclude if find(key, header)]
     dropped = set(_resolve("exclude", exclude, header))
     wanted = dict.fromkeys(name for name in chosen or header if name not in dropped)
     given = _given(hints, header, wanted, table.index)
 
     first = {name: _first(table, name) for name in header if name not in given and name not in dropped}
     times = [n for n, cell in first.items() if (is_timestamp(cell) if n in chosen else is_time(n, cell))]
-    ids = [] if chosen or alone else [n for n, cell in first.items() if n not in times and is_id(n, cell)]
+    ids = [] if chosen else [n for n, cell in first.items() if n not in times and is_id(n, cell)]
     guessed = {n: _role(n, first[n], table, alone) for n in wanted if n in first and n not in times + ids}
     mixed = any(isinstance(role, Hashed) for role in [*guessed.values(), *map(given.get, wanted)])
     for name, role in guessed.items():
@@ -59,7 +58,7 @@ def guess(table: Table, hints: Hints) -> Layout:
     notices = [f"The first record has no {listed(late)}; later ones may."] if late else []
     notices += _untested(clock, [name for name in times if name in wanted], ids)
     if table.named or not alone:
-        notices += _guessed(list(guessed.values()), table, doubt=not chosen and not alone)
+        notices += _guessed(list(guessed.values()), table, doubt=not chosen)
     return Layout(header, header if table.named else None, list(roles.values()), clock, notices)
 
 
@@ -126,7 +125,7 @@ def _role(name: Name, cell: Any, table: Table, alone: bool) -> Role:
         items = cell.ravel() if isinstance(cell, np.ndarray) else cell
         numeric = len(items) and all(number(item) is not None and not isinstance(item, str) for item in items)
         return Vector(name, len(items)) if numeric else Text(name, guessed=True)
-    if number(cell) is not None or isinstance(cell, Complex) or is_stray_text(table.column(name)):
+    if holds_numbers(cell, table.column(name)):
         return Number(name)  # which refuses what is not a real number
     wordy = alone or is_text_name(name) or (isinstance(cell, str) and is_prose(cell))
     return Text(name, guessed=True) if wordy else Category(name, guessed=True)
@@ -151,13 +150,19 @@ def _untested(clock: Name | None, times: list[Name], ids: list[Name]) -> Iterato
     if others := [name for name in times if name != clock]:
         yield f"Not tested, as timestamps: {listed(others)}."
     if ids:
-        yield f"Not tested, as ids or row numbers: {listed(ids)}. To test one, name it in `categorical`."
+        yield f"Not tested, as ids or row numbers: {listed(ids)}. `categorical` or `columns` overrides this."
 
 
 def _guessed(roles: list[Role], table: Table, doubt: bool) -> Iterator[str]:
     for kind, wording in _TESTED_AS.items():
         if names := [role.name for role in roles if isinstance(role, kind)]:
             yield f"Tested {wording}: {listed(names)}."
+    categories = [role for role in roles if isinstance(role, Category) and role.guessed]
+    if names := [role.name for role in categories if never_repeats(table.column(role.name))]:
+        yield (
+            f"Values hardly repeat, so little change can be seen, in {listed(names)}. "
+            "Convert such a column if it holds measurements, and `exclude` it if it holds ids."
+        )
     numbers = [role.name for role in roles if doubt and isinstance(role, Number)]
     if names := [name for name in numbers if may_be_counter(name, table.column(name))]:
         yield (

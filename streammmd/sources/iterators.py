@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import islice
 from time import monotonic
 from typing import Any
 
@@ -48,39 +48,32 @@ class Pulled(Source):
         return chunk
 
     def _gather(self, first: Any, limit: int, started: float) -> Chunk:
-        packed = (
-            not self._objects and type(first) is np.ndarray and first.ndim == 1 and first.dtype.kind in "biuf"
-        )
+        vector = type(first) is np.ndarray and first.ndim == 1 and first.dtype.kind in "biuf"
+        packed = vector and not self._objects
         pull = self._pull_arrays if packed else self._pull_objects if self._objects else self._pull_rows
-        like = _snapshot(first) if not self._objects else first
         rows: list[Any] = []
-        items, wanted = chain([first], self._items), 1
+        items: Iterator[Any] = iter([first])
+        wanted = 1
         try:
             while wanted:
                 goal = len(rows) + wanted
-                pull(islice(items, wanted), rows, like)
+                pull(islice(items, wanted), rows, first)
                 if len(rows) < goal or monotonic() - started > PATIENCE:
                     break
-                items, wanted = self._items, min(len(rows), STRIDE, limit - len(rows))  # type: ignore[assignment]
+                items, wanted = self._items, min(len(rows), STRIDE, limit - len(rows))
         except BaseException as error:
             if not rows:
                 raise
             self._error = error
-        return (
-            np.frombuffer(bytearray().join(rows), like.dtype).reshape(len(rows), len(like))
-            if packed
-            else rows
-        )
+        if packed:
+            return np.frombuffer(bytearray().join(rows), first.dtype).reshape(len(rows), len(first))
+        return rows
 
     def _pull_arrays(self, items: Iterable[Any], rows: list[Any], like: np.ndarray) -> None:
         """As bytes: the cheapest copy to make, and to join."""
         shape, dtype, ndarray = like.shape, like.dtype, np.ndarray
         for item in items:
-            if (
-                type(item) is not ndarray
-                or item.shape != shape
-                or (item.dtype is not dtype and item.dtype != dtype)
-            ):
+            if type(item) is not ndarray or item.shape != shape or item.dtype != dtype:
                 return self._next.append(_snapshot(item))
             rows.append(item.tobytes())
 
@@ -111,9 +104,8 @@ def _snapshot(item: Any, room: int = 64) -> Any:
             return item.copy()
         return {key: _snapshot(value, room - 1) for key, value in item.items()}
     if kind is list or kind is tuple:
-        return kind(
-            item if _IMMUTABLE.issuperset(map(type, item)) else (_snapshot(i, room - 1) for i in item)
-        )
+        flat = _IMMUTABLE.issuperset(map(type, item))
+        return kind(item if flat else (_snapshot(cell, room - 1) for cell in item))
     if isinstance(item, np.ndarray | np.void):
         return item.copy()
     if kind.__module__.startswith(("pyarrow", "sqlite3")):

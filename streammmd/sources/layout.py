@@ -48,7 +48,7 @@ class Layout:
                 for name in self._added(table.all_keys(), keys, hints):
                     self._note(
                         f"Key {name!r:.60} is not tested, as the first record lacked it. "
-                        "To test it, name it in `categorical`."
+                        "Put it there or, if it holds labels, name it in `categorical`."
                     )
             return keys
 
