@@ -55,6 +55,14 @@ def test_opt_agrees_with_nnls_on_a_nearly_singular_ladder(seed):
     assert ratio(weights, eta, q) >= ratio(best_kernel(eta, q), eta, q) - 1e-9
 
 
+@pytest.mark.parametrize("faint", 10.0 ** np.arange(-20, 0))
+def test_opt_copes_with_one_barely_positive_kernel(faint):
+    q = np.cov(terms(LADDER, *map(next, datasets.blobs(block=2000))).T)
+    eta = -np.sqrt(q.diagonal())
+    eta[6] *= -faint
+    assert best_combination(eta, q)[6] == 1
+
+
 def test_opt_falls_back_to_the_largest_ratio():
     np.testing.assert_array_equal(best_combination(np.array([-1.0, -2.0]), np.diag([1.0, 100.0])), [0, 1])
 

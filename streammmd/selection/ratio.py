@@ -54,9 +54,13 @@ def best_kernel(eta: Floats, q: Floats) -> Floats:
 
 
 def best_combination(eta: Floats, q: Floats) -> Floats:
-    """Minimise βᵀQβ subject to βᵀη = 1 and β ≥ 0; then scale β to sum to 1."""
+    """Minimise βᵀQβ subject to βᵀη = 1 and β ≥ 0; then scale β to sum to 1.
+
+    The minimiser of βᵀQβ / 2 - βᵀη over β ≥ 0 points the same way. We solve that, as it stays feasible
+    however small η is.
+    """
     scores = ratios(eta, q)
-    if scores.max() <= 0:  # the constraints cannot be met
+    if scores.max() <= 1e-9 * np.abs(scores[np.isfinite(scores)]).max(initial=0.0):  # no η is positive
         return best_kernel(eta, q)
     import quadprog  # GPL, and so loaded only for those who ask for it
 
@@ -65,12 +69,13 @@ def best_combination(eta: Floats, q: Floats) -> Floats:
     deviations = _deviations(eta, q)[live]
     correlations = q[np.ix_(live, live)] / deviations / deviations[:, None]
     np.fill_diagonal(correlations, 1.0)
-    constraints = np.column_stack([scores[live] / scores.max(), np.eye(len(live))])
-    bounds = only(0, len(live) + 1)
-    solution = quadprog.solve_qp(correlations, np.zeros(len(live)), constraints, bounds, meq=1)[0]
+    solution, *_, active = quadprog.solve_qp(
+        correlations, scores[live] / scores.max(), np.eye(len(live)), np.zeros(len(live))
+    )
+    solution[active - 1] = 0.0  # exactly: rounding would be a large weight for a kernel that hardly varies
     weights = np.zeros(len(eta))
-    weights[live] = np.where(solution > 1e-9 * solution.max(), solution, 0.0) / deviations
-    return weights / float(weights.sum())
+    weights[live] = np.maximum(solution, 0.0) / deviations
+    return weights / float(weights.sum()) if weights.any() else best_kernel(eta, q)
 
 
 def _deviations(eta: Floats, q: Floats) -> Floats:
