@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from ..arrays import Floats
 from ..compiled import jit
-from ..errors import OptionError, check_between, check_count
+from ..errors import check_between, check_count
 from .streams import Streams, check_finite, streams
 
 MAX_GRID = 1_000  # the centres then take 16 MB
@@ -57,9 +57,8 @@ def blobs(
 
     R turns by `angle` radians. The difference lies at a much smaller scale than the data do.
     """
-    if check_count("grid", grid) > MAX_GRID:
-        raise OptionError(f"grid must be at most {MAX_GRID:,}, not {grid!r}")
-    centres = check_finite("spacing", spacing, 0) * np.array(list(np.ndindex(int(grid), int(grid))))
+    side = check_count("grid", grid, 1, MAX_GRID)
+    centres = check_finite("spacing", spacing, 0) * np.array(list(np.ndindex(side, side)))
     cos, sin = math.cos(check_finite("angle", angle)), math.sin(angle)
     length = math.sqrt(check_between("stretch", stretch, 0, math.inf))
     axes = np.array([[length * cos, length * sin], [-sin, cos]])
@@ -71,10 +70,8 @@ def selection(
     *, dimension: int = 5, relevant: int = 2, shift: float = 0.5, seed: int = 0, block: int | None = None
 ) -> Streams:
     """Standard normal rows; in each row of y, one of the first `relevant` columns is moved by `shift`."""
-    width, among = check_count("dimension", dimension), check_count("relevant", relevant)
-    step = check_finite("shift", shift)
-    if among > width:
-        raise OptionError(f"relevant must be at most the dimension, {width}, not {relevant!r}")
+    width = check_count("dimension", dimension)
+    among, step = check_count("relevant", relevant, 1, width), check_finite("shift", shift)
 
     def shifted(rows: int, noise: Generator, choices: Generator) -> Floats:
         y = noise.standard_normal((rows, width))

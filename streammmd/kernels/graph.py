@@ -11,8 +11,9 @@ from ..arrays import Floats, Ints
 from ..errors import DataError, OptionError, check_count
 from ..state import stored
 from .base import Embedding
-from .hashed import check_features, histograms, is_missing, mix
+from .hashed import MAX_FEATURES, histograms, is_missing, mix
 
+MAX_DEPTH = 64
 FORMS = "a networkx graph, a square adjacency matrix, a dict of neighbours or a list of pairs"
 
 
@@ -33,7 +34,8 @@ class WeisfeilerLehman(Embedding):
     label: str | None = None
 
     def __post_init__(self) -> None:
-        self.depth, self.features = check_count("depth", self.depth, 0), check_features(self.features)
+        self.depth = check_count("depth", self.depth, 0, MAX_DEPTH)
+        self.features = check_count("features", self.features, 1, MAX_FEATURES)
         if not isinstance(self.label, str | None):
             raise OptionError(f"label must be the name of a node attribute, not {self.label!r}")
 

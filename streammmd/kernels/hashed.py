@@ -9,17 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Bools, Floats, Ints
-from ..errors import OptionError, check_count
 
 Hashes = NDArray[np.uint64]
 
 MAX_FEATURES = 2**14  # 128 KB an object, and the warm-up holds thousands
-
-
-def check_features(features: int) -> int:
-    if check_count("features", features) > MAX_FEATURES:
-        raise OptionError(f"features must be at most {MAX_FEATURES:,}, not {features!r}")
-    return int(features)
 
 
 def is_missing(item: object) -> bool:

@@ -10,7 +10,9 @@ from ..arrays import Floats
 from ..errors import DataError, check_count
 from ..state import stored
 from .base import Embedding
-from .hashed import check_features, histograms, is_missing, mix
+from .hashed import MAX_FEATURES, histograms, is_missing, mix
+
+MAX_LENGTH = 256
 
 
 @stored("substring")
@@ -29,7 +31,8 @@ class Substring(Embedding):
     features: int = 256
 
     def __post_init__(self) -> None:
-        self.length, self.features = check_count("length", self.length), check_features(self.features)
+        self.length = check_count("length", self.length, 1, MAX_LENGTH)
+        self.features = check_count("features", self.features, 1, MAX_FEATURES)
 
     def embed(self, objects: Sequence[Any]) -> Floats:
         missing = np.array([is_missing(item) for item in objects], dtype=bool)

@@ -1,0 +1,68 @@
+"""Section 6.2: stabilised against plain selectors on small training sets, and the worth of the ridge."""
+
+from functools import partial
+from itertools import islice
+from unittest.mock import patch
+
+import numpy as np
+
+from streammmd import datasets, selection
+from streammmd.selection import ratio
+from streammmd.selection.training import only
+
+from .trials import LADDER, PER_COLUMN, ROWS, header, linear, parser, row
+
+PROBLEMS = {
+    "sine, frequency 12": (datasets.sine, LADDER),
+    "blobs, stretch 15": (partial(datasets.blobs, stretch=15), LADDER),
+    "mean, 4 columns": (partial(datasets.mean, dimension=4, shift=0.4), LADDER),
+    "selection, 5 columns": (datasets.selection, PER_COLUMN),
+}
+#: Each variant, and the plain selector that it is set against.
+VARIANTS = {
+    "maxrat": None,
+    "stable_maxrat": "maxrat",
+    "vote": "maxrat",
+    "maxrat, no ridge": "maxrat",
+    "opt": None,
+    "stable_opt": "opt",
+    "opt, no ridge": "opt",
+}
+
+
+def vote(training: selection.Training):
+    """The thesis's own suggestion: MaxRat on all folds but one, then a majority vote."""
+    rests = (training.without(fold) for fold in range(len(training.folds)))
+    votes = sum(ratio.best_kernel(*ratio.estimates(rest, training.bandwidths)) for rest in rests)
+    return only(np.argmax(votes), len(votes))
+
+
+def missed(variant: str, x, y, train: int, kernel) -> bool:
+    select, _, no_ridge = variant.partition(",")
+    with patch.object(ratio, "RIDGE", 0.0 if no_ridge else ratio.RIDGE):
+        return not linear(x, y, select, train, kernel).reject
+
+
+def cell(errors: dict, variant: str) -> str:
+    if VARIANTS[variant] is None:
+        return f"{errors[variant].mean():.3f}"
+    change = errors[variant] - errors[VARIANTS[variant]]
+    return f"{change.mean():+.3f} ± {1.96 * change.std(ddof=1) / len(change) ** 0.5:.3f}"
+
+
+def main() -> None:
+    trials = parser(__doc__, 500, 10).parse_args().trials
+    selection.SELECTORS["vote"] = selection.Selector(vote, folds=5)
+    header(f"Type II error, and its paired change from plain, {trials} trials", "Problem", "train", *VARIANTS)
+    for name, (problem, kernel) in PROBLEMS.items():
+        for train in (250, 1000):
+            blocks = islice(zip(*problem(seed=train, block=train + ROWS), strict=True), trials)
+            table = np.array(
+                [[missed(each, x, y, train, kernel) for each in VARIANTS] for x, y in blocks], int
+            )
+            errors = dict(zip(VARIANTS, table.T, strict=True))
+            row(name, f"{train:,}", *(cell(errors, variant) for variant in VARIANTS))
+
+
+if __name__ == "__main__":
+    main()
