@@ -1,0 +1,58 @@
+"""The `streammmd` command.
+
+`compare`, `merge` and `monitor` declare the three subcommands, and import the engine only once they run,
+so that `--help` does not wait for Numba.
+"""
+
+import os
+import traceback
+import warnings
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from . import console
+from .compare import compare
+from .merge import merge
+from .monitor import monitor
+
+app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+app.command("test")(compare)
+app.command()(merge)
+app.command()(monitor)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        console.answer(f"streammmd {version('streammmd')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Test whether two streams of rows differ, or watch one for change.
+
+    Exit status: 0 no evidence, equivalent or no alarm; 1 different or an alarm; 2 an error; 3 undecided.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and give its exit status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: console.notice(message)
+            return int(typer.main.get_command(app).main(arguments, "streammmd", standalone_mode=False))
+    except SystemExit:  # typer's answer to a closed pipe is 1, which would read as "different"
+        return console.ERROR
+    except Exception as error:
+        if os.environ.get("STREAMMMD_TRACEBACK"):
+            traceback.print_exc()
+        console.notice(f"error: {console.explain(error)}")
+        return console.ERROR

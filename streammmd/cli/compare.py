@@ -1,0 +1,90 @@
+"""`streammmd test`: its flags."""
+
+from typing import Annotated
+
+from . import flags, spelling
+from .flags import METHOD, OUTPUT, argument, option
+
+INPUT, LIMITS = "Input", "Limits"
+
+
+def compare(
+    x: Annotated[str, argument("X", "A file, folder, glob or named pipe, or - for standard input.")],
+    y: Annotated[str | None, argument("Y", "The other side, unless --split is given.")] = None,
+    split: Annotated[
+        str | None, option(INPUT, "COLUMN", "X holds both sides, and this column tells them apart.")
+    ] = None,
+    sides: Annotated[
+        str | None, option(INPUT, "A,B", "The --split values of x and y. Default: the first two seen.")
+    ] = None,
+    pairing: Annotated[
+        str | None, option(INPUT, "order|latest", "latest suits live streams of different rates.")
+    ] = None,
+    like: Annotated[
+        str | None, option(INPUT, "STATE", "Take this state's options and kernels, so that the two merge.")
+    ] = None,
+    json: flags.Json = False,
+    save: flags.Save = None,
+    plot: flags.Plot = None,
+    progress: Annotated[
+        bool | None, option(OUTPUT, None, "Show a bar. Default: on a terminal.", "--progress/--no-progress")
+    ] = None,
+    max_rows: Annotated[str | None, option(LIMITS, "ROWS", "Stop after this many rows a side.")] = None,
+    max_seconds: Annotated[str | None, option(LIMITS, "SECONDS", "Stop after this long.")] = None,
+    workers: Annotated[
+        str | None, option(LIMITS, "N", "Threads. The result is the same. Default: 1.")
+    ] = None,
+    columns: flags.Columns = None,
+    exclude: flags.Exclude = None,
+    categorical: flags.Categorical = None,
+    text: flags.Text = None,
+    time: flags.Time = None,
+    groups: flags.Groups = None,
+    alpha: Annotated[str | None, option(METHOD, "P", "The false-alarm rate. Default: 0.05.")] = None,
+    min_effect: flags.MinEffect = None,
+    sequential: Annotated[
+        bool | None, option(METHOD, None, "Stop as soon as the answer is clear.", "--sequential")
+    ] = None,
+    dependence: flags.Dependence = None,
+    missing: flags.Missing = None,
+    seed: flags.Seed = None,
+    kernel: Annotated[
+        list[str] | None,
+        option(
+            METHOD,
+            "NAME:SIZES",
+            "gaussian:1,2,4 or laplace:0.5..8 (doubling) or per-feature:1 or substring:3. "
+            "Repeat for several. Default: fitted to the data.",
+        ),
+    ] = None,
+    estimator: Annotated[
+        str | None, option(METHOD, "NAME", "auto, sketch, window or linear. Default: auto.")
+    ] = None,
+    select: Annotated[
+        str | None,
+        option(
+            METHOD,
+            "NAME|WEIGHTS",
+            "aggregate, maxrat, opt, maxmmd, l2, median, xval_type2, xval_loss, stable_maxrat, stable_opt, "
+            "or one weight a kernel. Default: aggregate.",
+        ),
+    ] = None,
+    train: Annotated[str | None, option(METHOD, "ROWS", "Rows a side that only choose the kernel.")] = None,
+    null: Annotated[str | None, option(METHOD, "NAME", "gaussian or permutation. Default: gaussian.")] = None,
+    permutations: Annotated[str | None, option(METHOD, "N", "For --null permutation.")] = None,
+    sketch_size: Annotated[str | None, option(METHOD, "N", "Frequencies of the sketch estimator.")] = None,
+    window_size: Annotated[str | None, option(METHOD, "ROWS", "Reach of the window estimator.")] = None,
+    format: flags.Format = None,
+    separator: flags.Separator = None,
+    header: flags.Header = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = None,
+) -> int:
+    """Test whether X and Y come from the same distribution.
+
+    Exit status: 0 no evidence or equivalent, 1 different, 2 an error, 3 undecided.
+    """
+    given = spelling.options(locals())
+    from .comparison import run_test
+
+    return run_test(**given)

@@ -1,0 +1,48 @@
+"""The flags that subcommands share. Each is None unless given, so the library's defaults are the only ones."""
+
+from typing import Annotated, Any
+
+import typer
+
+
+def option(panel: str | None, metavar: str | None, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar or " ", help=help, rich_help_panel=panel, show_default=False)
+
+
+def argument(metavar: str, help: str) -> Any:
+    return typer.Argument(metavar=metavar, help=help, show_default=False)
+
+
+OUTPUT, METHOD, COLUMNS, FILES = "Output", "Method", "Columns", "File format (worked out unless given)"
+
+Json = Annotated[bool, option(OUTPUT, None, "Print JSON, one object a line.", "--json")]
+Plot = Annotated[str | None, option(OUTPUT, "FILE", "Draw the outcome in a .png, .svg or .pdf file.")]
+Save = Annotated[str | None, option(OUTPUT, "STATE", "Save the test, for merge and --like.")]
+
+MinEffect = Annotated[
+    list[str] | None,
+    option(METHOD, "SIZE", "The least effect that matters, from 0 to 1: 0.05, or latency=0.05,error=0.002."),
+]
+Dependence = Annotated[
+    str | None,
+    option(METHOD, "auto|none|ROWS", "How long the stream remembers its past. Default: auto."),
+]
+Missing = Annotated[str | None, option(METHOD, "skip|raise", "For rows with missing values. Default: skip.")]
+Seed = Annotated[str | None, option(METHOD, "N", "Decides every random step. Default: 0.")]
+
+Columns = Annotated[list[str] | None, option(COLUMNS, "A,B", "Use only these: names, or positions from 0.")]
+Exclude = Annotated[list[str] | None, option(COLUMNS, "A,B", "Leave these out.")]
+Categorical = Annotated[list[str] | None, option(COLUMNS, "A,B", "These hold labels, such as status codes.")]
+Text = Annotated[list[str] | None, option(COLUMNS, "A,B", "These hold free text, such as log messages.")]
+Time = Annotated[str | None, option(COLUMNS, "COLUMN", "This holds the time, and is not tested.")]
+Groups = Annotated[
+    list[str] | None, option(COLUMNS, "NAME=A,B", "Columns that form one vector. Repeat for each group.")
+]
+
+Format = Annotated[str | None, option(FILES, "NAME", "csv, jsonl, log, parquet, arrow, npy or wav.")]
+Separator = Annotated[str | None, option(FILES, "CHAR", "Between fields: one character, tab or space.")]
+Header = Annotated[
+    bool | None, option(FILES, None, "Whether a line names the columns.", "--header/--no-header")
+]
+Decimal = Annotated[str | None, option(FILES, ".|,", "The decimal mark.")]
+Encoding = Annotated[str | None, option(FILES, "NAME", "Of text that is not UTF-8, such as cp1252.")]

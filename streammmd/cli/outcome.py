@@ -1,0 +1,32 @@
+"""The end of `test` and `merge`: the report, the state, the plot and the exit status."""
+
+from ..plain import printable
+from ..result import Result
+from ..streaming import StreamingMMD
+from . import console
+
+STATUSES = {
+    "no_evidence": console.SAME,
+    "equivalent": console.SAME,
+    "different": console.DIFFERENT,
+    "undecided": console.UNDECIDED,
+}
+
+
+def deliver(
+    acc: StreamingMMD, result: Result, legend: list[str], *, json: bool, save: str | None, plot: str | None
+) -> int:
+    """The report comes first, so that a full disk does not cost the answer. `legend` says what x and y are."""
+    if json:
+        for line in [*legend, *result.warnings]:
+            console.notice(line)
+        console.answer(console.as_json(result.to_dict()))
+    else:
+        console.answer("\n".join([*map(printable, legend), "", str(result)]))
+    if save:
+        acc.save(save)
+    if plot:
+        from .. import plot as plots
+
+        plots.save(plots.report(result), plot)
+    return STATUSES[result.verdict]

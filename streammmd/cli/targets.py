@@ -1,0 +1,51 @@
+"""Checks on the files to be written, made before hours are spent on reading."""
+
+import contextlib
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ..errors import DataError, OptionError
+from ..files.options import as_path
+from ..files.parts import find_parts
+from .console import flag
+
+
+def check_targets(inputs: Iterable[str | None], **targets: str | None) -> None:
+    """Each target must be writable, and be neither an input nor another target."""
+    named = {flag(option): path for option, path in targets.items() if path is not None}
+    if not named:
+        return
+    read = list(_statuses(inputs))
+    for option, path in named.items():
+        if path in ("", "-"):
+            raise OptionError(f"{option} needs the name of a file")
+        try:
+            _check_writable(Path(path).resolve(), read)
+        except OSError as error:
+            raise OptionError(f"{option}: cannot write {path}: {error.strerror or error}") from None
+    if len({Path(path).resolve() for path in named.values()}) < len(named):
+        raise OptionError(f"{' and '.join(named)} name the same file")
+    if picture := targets.get("plot"):
+        from ..plot import check_path
+
+        check_path(picture)
+
+
+def _check_writable(target: Path, inputs: list[os.stat_result]) -> None:
+    if target.exists():
+        if any(os.path.samestat(target.stat(), status) for status in inputs):
+            raise OSError("it is one of the inputs")
+        if not target.is_file():
+            raise OSError("it is not a regular file")
+        target.open("r+b").close()
+    tempfile.TemporaryFile(dir=target.parent).close()
+
+
+def _statuses(inputs: Iterable[str | None]) -> Iterator[os.stat_result]:
+    for path in filter(None, inputs):
+        with contextlib.suppress(OSError, DataError, AttributeError):  # reading it will give the reason
+            for part in find_parts(as_path(path))[0]:
+                yield os.fstat(sys.stdin.fileno()) if part == "-" else Path(part).stat()
