@@ -42,6 +42,7 @@ _DAMAGE = (
     ValueError,
     EOFError,
     TypeError,
+    RuntimeError,
     wave.Error,
     SyntaxError,
     tokenize.TokenError,

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 # Missing in a column of any kind. "None" and "-" are fair categories, so they are missing only among numbers.
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "<NA>", "#N/A", "\\N", "NaT")
@@ -12,11 +13,13 @@ _MISSING = re.compile(
     r"|#(?:n/a|div/0!|value!|num!|ref!|name\?|null!)",
     re.IGNORECASE,
 )
+VALUES = ("number", "flag", "date")  # the kinds that a name does not have
 FLAGS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 _DATE = re.compile(
     r"\d{4}[-/.]\d\d?[-/.]\d\d?(?![\d.])|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d?:\d\d"
     r"|\d\d?[- ][A-Z][a-z]{2,8}[- ]\d\d|[A-Z][a-z]{2,8} \d\d?, \d{4}"
 )
+_ADDRESS = re.compile(r"([0-2]?\d\d?\.){3}[0-2]?\d\d?")
 _AFFIX = re.compile(r"^([-+]?)[$€£¥] ?| ?[$€£¥%]$")
 
 
@@ -54,11 +57,18 @@ def is_missing(cell: str) -> bool:
 
 def kind(cell: str) -> str | None:
     """Whether `cell` is a "number", "flag", "date" or "text"; None if it is missing."""
+    return _short_kind(cell) if len(cell) < 64 else "text"
+
+
+@lru_cache(maxsize=4096)
+def _short_kind(cell: str) -> str | None:
     if is_missing(cell):
         return None
     if cell in FLAGS:
         return "flag"
-    if len(cell) < 400 and (number(cell, ".") is not None or number(cell, ",") is not None):
+    if _ADDRESS.fullmatch(cell):  # 192.168.100.200 is not grouped thousands
+        return "text"
+    if number(cell, ".") is not None or number(cell, ",") is not None:
         return "number"
     return "date" if _DATE.match(cell) and len(cell) < 40 else "text"
 
@@ -68,9 +78,7 @@ def column_kind(cells: Iterable[str]) -> str | None:
     kinds = [found for cell in cells if (found := kind(cell))]
     if not kinds:
         return None
-    if all(found == "flag" for found in kinds):
-        return "flag"
-    return next((found for found in ("number", "date") if 2 * kinds.count(found) >= len(kinds)), "text")
+    return next((found for found in VALUES if 2 * kinds.count(found) >= len(kinds)), "text")
 
 
 def decimal_mark(cell: str) -> str | None:
@@ -96,8 +104,8 @@ def complaint(value: object, column: str, expected: str | None, decimal: str | N
         return f"{found}, but has no name in the header; give it one"
     if expected == "number" and isinstance(value, str):
         if decimal is None and ambiguous(value):
-            return f"{found}, where the mark may be decimal or group thousands; set decimal to '.' or ','"
+            return f"{found}, where the mark may be decimal or group thousands; set `decimal` to '.' or ','"
         if decimal is not None and decimal_mark(value):
-            return f"{found}, but the decimal mark is {decimal!r}; correct the value, or set decimal"
+            return f"{found}, but the decimal mark is {decimal!r}; correct the value, or set `decimal`"
     others = "true or false" if expected == "flag" else "numbers"
-    return f"{found} among {others}; correct the value, leave it empty, or name the column as text"
+    return f"{found} among {others}; correct the value, leave it empty, or name the column in `text`"

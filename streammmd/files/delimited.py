@@ -37,9 +37,12 @@ class Delimited:
         self.layout = layout
         self.notices: list[str] = []
         self._kept = [i for i, kind in enumerate(layout.kinds) if kind not in ("labels", "empty")]
-        for index, i in enumerate(self._kept):
-            if options.stays_text(layout.names[i], index):
+        self._spare = set()
+        for at, i in enumerate(self._kept):
+            if options.stays_text(layout.names[i], at, at - len(self._kept)):
                 layout.kinds[i] = "text"
+            elif options.is_spare(layout.names[i], at, at - len(self._kept)):
+                self._spare.add(i)
 
     def state(self) -> dict[str, Any]:
         return {"format": "csv", **asdict(self.layout)}
@@ -126,6 +129,9 @@ class Delimited:
         arrays = []
         for i, column in enumerate(columns):
             array, refused = self._convert(i, column)
+            if refused and i in self._spare:
+                layout.kinds[i] = "text"
+                array, refused = self._convert(i, column)
             arrays.append(array)
             for row, cause in refused.items():
                 causes.setdefault(rows[row].line, cause)

@@ -1,5 +1,6 @@
 """Which parser a text file needs, from its name and its first lines."""
 
+import copy
 import re
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ SUFFIXES = {
     **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), "arrow"),
     **{".log": "log", ".npy": "npy", ".wav": "wav"},
 }
+_LOG_LIKE = re.compile(r"\d\d:\d\d|^\[")
 
 
 class Choice(NamedTuple):
@@ -42,8 +44,8 @@ def named_format(path: str) -> str | None:
 def restore(state: dict[str, Any], options: FileOptions) -> Parser:
     """The parser whose `state()` this was."""
     if state["format"] == "csv":
-        fields = {key: value for key, value in state.items() if key != "format"}
-        return Delimited(Layout(**fields | {"kinds": list(state["kinds"])}), options)
+        fields = {key: value for key, value in copy.deepcopy(state).items() if key != "format"}
+        return Delimited(Layout(**fields), options)
     return jsonl.JsonLines(options, state["kinds"]) if state["format"] == "jsonl" else Log()
 
 
@@ -64,7 +66,7 @@ def choose(block: Block, file: str, options: FileOptions, previous: Parser | Non
         return Choice(Log()) if enough else None
     if head.count(b"\0") > len(head) / 8:
         raise DataError(
-            f"{file} is not text, or is UTF-16 with no byte-order mark: set encoding to utf-16-le"
+            f"{file} is not text, or is UTF-16 with no byte-order mark: set `encoding` to utf-16-le"
         )
 
     named = named_format(file)
@@ -76,24 +78,32 @@ def choose(block: Block, file: str, options: FileOptions, previous: Parser | Non
             )
         return Choice(jsonl.JsonLines(options))
 
+    enough = enough or len(written) > 2  # of lines with no number in them, two may be a title and a header
     try:
         guess = guess_layout(lines, whole, options, file)
     except DataError:
         if told or named == "csv" or (named != "log" and _mostly_values(written[-1])):
             raise
-        return Choice(Log()) if enough or len(written) > 2 else None
+        return _log(named) if enough else None
     kinds = [cells.column_kind(column) for column in zip(*guess.rows[:20], strict=True)]
     values = sum(kind in ("number", "flag") for kind in kinds)
-    if not (values or enough or len(written) > 2 or (previous and guess.rows)):
+    if not (values or enough or (previous and guess.rows)):
         return None
     if not (told or named == "csv" or _is_table(guess, kinds, values, named)):
-        return Choice(Log()) if enough or len(written) > 2 or named == "log" else None
+        return _log(named) if enough or named == "log" else None
     if isinstance(previous, Delimited):
         _inherit(guess.layout, previous.layout)
     parser = Delimited(guess.layout, options)
-    parser.settle(list(zip(*guess.rows, strict=True)))
+    parser.settle([[row[i] for row in guess.rows] for i in range(len(guess.layout.names))])
     parser.notices += guess.notices
     return Choice(parser, guess.skip)
+
+
+def _log(named: str | None) -> Choice:
+    log = Log()
+    if named != "log":
+        log.notices.append("read as a log, a row a line; if it is a table, set `separator`")
+    return Choice(log)
 
 
 def _is_json(lines: list[str]) -> bool:
@@ -113,16 +123,15 @@ def _mostly_values(line: str) -> bool:
 
 def _is_table(guess: Guess, kinds: list[str | None], values: int, named: str | None) -> bool:
     """Log lines too may hold a comma each, but they have no header and are mostly words."""
-    if guess.agreement <= 0.5 or not guess.rows:
-        return False
     header = guess.layout.header
-    titled = len(header) > 1 and all(
-        len(name) < 40 and not re.search(r"\d\d:\d\d|^\[", name) for name in header
-    )
-    if titled:
-        return guess.layout.separator != " " or values > 0
+    named_well = len(header) > 1 and not any(len(name) > 60 or _LOG_LIKE.search(name) for name in header)
+    if not values:
+        short = all(name.count(" ") < 3 for name in header)
+        return named_well and short and named != "log" and guess.agreement > 0.95
+    if named_well or 2 * values > len(kinds):
+        return guess.agreement > 0.5
     prose = any(cell.count(" ") > 2 for row in guess.rows[:20] for cell in row)
-    return values > 0 and (2 * values > len(kinds) or not (prose or (named == "log" and "text" in kinds)))
+    return guess.agreement > 0.8 and not (prose or (named == "log" and "text" in kinds))
 
 
 def _inherit(layout: Layout, previous: Layout) -> None:

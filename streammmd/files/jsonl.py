@@ -27,6 +27,8 @@ _TOO_DEEP = f"JSON is nested more than {MAX_NESTING} levels deep, which is the l
 class EvenRecords(Records):
     """Records that all have the same keys, held by column."""
 
+    even = True
+
     def __init__(self, batch: pa.RecordBatch) -> None:
         self._batch = batch
 
@@ -148,14 +150,17 @@ class JsonLines:
                 doubtful = decimal is None and "," in text and cells.ambiguous(text)
                 row[key] = None if doubtful else cells.number(text, decimal or ".")
             if row[key] is None and not cells.is_missing(text):
+                if self._options.is_spare(key):
+                    row[key] = value
+                    continue
                 return cells.complaint(value, key, kind, decimal or (None if cells.ambiguous(text) else "."))
         return None
 
 
 def load(line: str) -> dict[str, Any]:
     """The record on a line. The ValueError for a line that has none gives the cause."""
-    if not line.isascii() and (cause := not_utf8(line)):
-        raise ValueError(cause)
+    if not line.isascii() and (complaint := not_utf8(line)):
+        raise ValueError(complaint)
     try:
         record = json.loads(line)
     except RecursionError:

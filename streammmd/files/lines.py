@@ -117,15 +117,16 @@ class Lines:
 
     @property
     def place(self) -> dict[str, Any]:
-        return {"offset": self.offset, "line": self.line, "check": zlib.crc32(self._behind)}
+        check = zlib.crc32(self._behind)
+        return {"offset": self.offset, "line": self.line, "check": check, "old_mac": self._old_mac}
 
     def resume(self, place: dict[str, Any]) -> bool:
         """Go to a `place`. False if this is not the file that it was taken in."""
-        self.fill(_WITNESS)
+        self._old_mac = place["old_mac"]
         if self.stream.plain and not self._decoder:
             self.offset, self.buffer = max(0, place["offset"] - _WITNESS), b""
             self.stream.seek(self.offset)
         while self.offset < place["offset"] and (self.buffer or self.fill(1 << 16)):
             self.advance(place["offset"] - self.offset, 0)
         self.line = place["line"]
-        return self.place == place
+        return all(self.place[key] == place[key] for key in ("offset", "check"))

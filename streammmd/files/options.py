@@ -11,7 +11,7 @@ FORMATS = ("csv", "jsonl", "log", "parquet", "arrow", "npy", "wav")
 MAX_LINE = 16 << 20  # bytes
 MAX_COLUMNS = 100_000
 MAX_NESTING = 32  # levels of JSON
-MAX_SPAN = 100  # lines in one quoted value; also how long a stray quote can hold up a live feed
+MAX_SPAN = 10_000  # lines in one quoted value
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -57,10 +57,14 @@ class FileOptions:
         self._text = _spellings(self.text)
         self._columns = _spellings(self.columns)
 
-    def stays_text(self, name: str, index: int | None = None) -> bool:
+    def stays_text(self, name: str, *positions: int) -> bool:
         """Whether the column is to be handed on as it is written."""
-        known_as = {spelling(name), index}
-        return bool(known_as & self._text or (self._columns and not known_as & self._columns))
+        return not self._text.isdisjoint({spelling(name), spelling(name.partition(".")[0]), *positions})
+
+    def is_spare(self, name: str, *positions: int) -> bool:
+        """Whether the column is not among those asked for, so that a bad value in it does no harm."""
+        known_as = {spelling(name), spelling(name.partition(".")[0]), *positions}
+        return bool(self._columns) and self._columns.isdisjoint(known_as)
 
 
 def _spellings(columns: Collection[str | int] | str | int | None) -> set[str | int]:

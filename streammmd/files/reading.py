@@ -26,10 +26,11 @@ class Reading:
     def __init__(
         self, path: str, options: FileOptions, follow: bool = False, position: dict[str, Any] | None = None
     ) -> None:
-        self.path, self._options, self._follow = path, options, follow
+        self.path, self._options = path, options
         self._single = is_single(path)
         self.parts, passed = find_parts(path)
         self.regular = all(part != "-" and os.path.isfile(part) for part in self.parts)  # noqa: PTH113
+        self._follow = follow and self.regular
         self.position = position if self.regular else None
         self.notices: list[str] = []
         if passed:
@@ -38,6 +39,7 @@ class Reading:
         self._part: Part | None = None
         self._parser: Parser | None = None  # of the part before
         self._lost = self.position is not None  # the position has yet to be found in a file
+        self._advanced = False  # in this part
         self._waiting = False  # at the end of a followed file
 
     def note(self, notice: str) -> None:
@@ -51,8 +53,8 @@ class Reading:
         try:
             part = self._part or self._open_next()
             if part is None:
-                return ([], []) if self._follow and self.regular else None
-            growing = self._follow and self.regular and not self._queue and not self._superseded(part)
+                return ([], []) if self._follow else None
+            growing = self._follow and not self._queue and not self._superseded(part)
             chunk, faults, size = part.read(growing)
         except Rewritten:
             self._leave(lost=True)
@@ -62,24 +64,32 @@ class Reading:
         for notice in part.take_notices():
             self.note(notice)
         self._waiting = growing and not size
+        self._advanced |= size > 0
         if part.ended and not growing:
-            self._leave(lost=self._follow and self.regular and self._single and not self._queue)
+            # Names may have shifted while this file was read, so what follows it is looked up afresh.
+            self._leave(lost=self._single and (self._advanced if self._queue else self._follow))
         return chunk, [
             Malformed(row, f"{part.stream.name}, line {line}: {cause}") for line, row, cause in faults
         ]
 
     def _leave(self, lost: bool) -> None:
         self._close_part()
-        self._lost, self._waiting = lost, False
+        self._lost, self._waiting, self._advanced = lost, False, False
 
     def _open_next(self) -> Part | None:
         if self._lost:
-            self._waiting = self._single and not is_single(self.path)  # between a rename and the new file
-            if self._waiting:
+            self._waiting = self._follow and self._single and not is_single(self.path)
+            if self._waiting:  # between a rename and the new file
                 return None
             self._part, self._lost = self._find_position(), False
         if self._part is None and self._queue:
-            self._part = Part(self._queue.popleft(), self._options, self._parser, self._follow)
+            path = self._queue.popleft()
+            try:
+                self._part = Part(path, self._options, self._parser, self._follow)
+            except DataError:
+                if not self._follow or is_single(path):
+                    raise
+                self._lost = self._waiting = True  # it was rotated away just now
         return self._part
 
     def _superseded(self, part: Part) -> bool:

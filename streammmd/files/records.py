@@ -1,10 +1,13 @@
 """Lines of delimited text into records, each with its line number."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from .options import MAX_LINE, MAX_SPAN
+
+_ROWS_AFTER = 20  # lines that look like rows, after which an open quote is a slip and holds up no feed
 
 
 class Record(NamedTuple):
@@ -20,7 +23,9 @@ def not_utf8(line: str) -> str | None:
         line.encode()
     except UnicodeEncodeError as error:
         byte = ord(line[error.start]) & 0xFF
-        return f"byte 0x{byte:02x} is not UTF-8; set encoding, for example to cp1252 for a file from Windows"
+        return (
+            f"byte 0x{byte:02x} is not UTF-8; set `encoding`, for example to cp1252 for a file from Windows"
+        )
     return None
 
 
@@ -40,25 +45,34 @@ def records(lines: list[str], separator: str, last: bool, width: int | None = No
         else:
             cells, span = _quoted([line.strip() if separator == " " else line], separator, strict=False)
             if span > 1:
-                following = lines[start : start + MAX_SPAN]
-                cells, span = _quoted(following, separator, strict=True)
-                if span > len(following) and len(following) < MAX_SPAN and not last:
-                    return
-                if span > len(following) or len(cells) != (width or len(cells)):
+                following = range(start, min(start + MAX_SPAN, len(lines)))
+                cells, span = _quoted(map(lines.__getitem__, following), separator, strict=True)
+                if span > _ROWS_AFTER + 1 and _are_rows(
+                    lines[start + 1 : start + 1 + _ROWS_AFTER], separator
+                ):
                     span = 0
-                line = "".join(following[:span])
+                elif span > len(following) and len(following) < MAX_SPAN and not last:
+                    return
+                elif span > len(following) or len(cells) != (width or len(cells)):
+                    span = 0
+                line = "".join(lines[start : start + span])
             if not span:  # a stray quote spoils its own line only
-                span, fault = 1, f"a quote is out of place, or is not closed within {MAX_SPAN} lines"
+                span, fault = 1, "a quote is out of place or is not closed; correct or remove the line"
         if not line.isascii():
             fault = fault or not_utf8(line)
         yield Record(start, start + span, [cell.strip() for cell in cells], fault)
         start += span
 
 
-def _quoted(lines: list[str], separator: str, strict: bool) -> tuple[list[str], int]:
+def _are_rows(lines: list[str], separator: str) -> bool:
+    counts = {line.count(separator) for line in lines}
+    return len(counts) == 1 and counts != {0}
+
+
+def _quoted(lines: Iterable[str], separator: str, strict: bool) -> tuple[list[str], int]:
     """The first record and its count of lines: one too many if a quote stays open, 0 if it is garbled."""
-    ended = [line.rstrip("\r") + "\n" for line in lines]
-    reader = csv.reader([*ended, '"'], delimiter=separator, skipinitialspace=True, strict=strict)
+    ended = chain((line.rstrip("\r") + "\n" for line in lines), '"')
+    reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=strict)
     try:
         return next(reader), reader.line_num
     except csv.Error:

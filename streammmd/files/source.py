@@ -35,7 +35,7 @@ def open_file(
         decimal: "." or ",".
         encoding: Of text without a byte-order mark, if it is not UTF-8.
         text: Columns to leave as they are written, even if they look like numbers.
-        columns: If given, every other column is left as it is written.
+        columns: If given, a word among the numbers of any other column is no error.
     """
     return FileSource(as_path(path), FileOptions(format, separator, header, decimal, encoding, text, columns))
 
@@ -49,7 +49,7 @@ class FileSource(Source):
         self.notices = self._reading.notices  # what was skipped or left out; it grows as the file is read
         self._rest: Chunk = []
         self._error: str | None = None  # due once the rows before it have been taken
-        self._begun = self._closed = False
+        self._begun = self._seen = self._closed = False
 
     def __repr__(self) -> str:
         return f"read({self.path!r})"
@@ -75,8 +75,11 @@ class FileSource(Source):
             if self._error:
                 raise DataError(self._error)
             if (read := self._reading.read()) is None:
+                if not self._seen:
+                    self._reading.note(f"{self.path} has no rows.")
                 return None
             self._rest, malformed = read
+            self._seen = self._seen or len(self._rest) > 0
             if malformed:
                 self._rest, self._error = self._rest[: malformed[0].row], malformed[0].message
             elif not self._reading.regular:
