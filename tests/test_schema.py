@@ -94,7 +94,7 @@ def test_a_group_is_many_features_with_one_name():
     frame = pd.DataFrame([[1.0, 2.0, 3.0]], columns=["e0", "speed", "e1"])
     schema = bound(frame, groups={"e": ["e0", "e1"]})
     assert (schema.names, schema.features) == (["e", "speed"], ["e0", "e1", "speed"])
-    assert schema.owner.tolist() == [0, 0, 1] and schema.numeric.all()
+    assert schema.owner.tolist() == [0, 0, 1] and schema.vectors == {"e": slice(0, 2)}
     for chunk in (frame, frame.to_numpy(), frame.to_dict("records")):
         assert schema.encode(chunk, "x", 0).tolist() == [[1, 3, 2]]
     assert bound(np.ones((1, 5)), groups={"e": range(3)}, exclude="e").names == [3, 4]
@@ -171,6 +171,7 @@ def test_measurements_are_not_mistaken_for_ids_or_times(name):
 
 def test_measurements_written_as_words_are_pointed_out():
     assert "hardly repeat" in bound([{"took": f"{n}ms", "v": 1} for n in range(50)]).notices[-1]
+    assert "hardly repeat" not in bound([{"path": f"/user/{n}", "v": 1} for n in range(50)]).notices[-1]
 
 
 def test_a_code_that_spells_a_number_does_not_make_its_column_numeric():

@@ -2,6 +2,7 @@
 
 import array
 import collections
+import csv
 import itertools
 import subprocess
 import sys
@@ -175,7 +176,9 @@ def test_a_generator_is_never_read_ahead(limits):
 
 
 @pytest.mark.parametrize("error", [OSError, KeyboardInterrupt])
-@pytest.mark.parametrize("kind", ["array rows", "tuple rows", "one dict refilled", "frames"])
+@pytest.mark.parametrize(
+    "kind", ["array rows", "tuple rows", "one dict refilled", "one block refilled", "frames"]
+)
 def test_rows_before_an_exception_are_kept(kind, error):
     def failing():
         yield from CONTAINERS[kind]()
@@ -229,6 +232,7 @@ def test_a_slow_feed_is_handed_on_early():
         (np.ones(2, complex), "not a number"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "more than one column named 'a'"),
         ([NAMES, *ROWS.tolist()], "row 0, column 0: 'a' is not a number"),
+        (csv.DictReader(["a", "1,2"]), "more fields than the header"),
         ([object()], "kernel on objects"),
     ],
 )

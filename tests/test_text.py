@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import pdist
 
+import streammmd as sm
 from streammmd.sources import Schema
 from streammmd.sources.templates import template
 
@@ -88,3 +89,25 @@ def test_a_huge_line_has_a_short_template(unit):
 def test_real_logs_have_few_templates(shared_data, name):
     lines = (shared_data / "logs" / f"{name}_2k.log").read_text().splitlines()
     assert len(set(map(template, lines))) < len(lines) / 15
+
+
+def service_log(rng, start, failures):
+    """Its clock and its counter run on, so no two samples share a line."""
+    events = rng.choice(
+        ["served page", "cache miss for", "lost the link to"], 600, p=[0.7 - failures, 0.3, failures]
+    )
+    return [
+        f"{np.datetime64(start + n, 's')} app[{start // 7}] job {start + n}: {event} {rng.bytes(6).hex()}"
+        for n, event in enumerate(events)
+    ]
+
+
+def test_a_new_kind_of_line_is_found_and_a_later_hour_is_not():
+    rng = np.random.default_rng(0)
+
+    def rejections(failures, trials):
+        pairs = ((service_log(rng, 10**9, 0), service_log(rng, 2 * 10**9, failures)) for _ in range(trials))
+        return sum(sm.two_sample_test(x, y, seed=seed).reject for seed, (x, y) in enumerate(pairs))
+
+    assert rejections(0.15, 3) == 3
+    assert rejections(0.0, 20) <= 4

@@ -9,6 +9,7 @@ from uuid import UUID
 import numpy as np
 
 from .cells import is_missing, number
+from .roles import reduced
 from .table import Cells, Name
 from .times import is_epoch, is_timestamp
 
@@ -64,8 +65,8 @@ def holds_numbers(first: Any, cells: Cells) -> bool:
 
 
 def never_repeats(cells: Cells) -> bool:
-    sample = cells[: 10 * SAMPLE]
-    return len(sample) > 2 * SAMPLE and len(set(map(str, sample))) > 0.9 * len(sample)
+    sample = [cell for cell in cells[: 10 * SAMPLE] if isinstance(cell, str)]
+    return len(sample) > 2 * SAMPLE and len(set(map(reduced, sample))) > 0.9 * len(sample)
 
 
 def may_be_counter(name: Name, cells: Cells) -> bool:

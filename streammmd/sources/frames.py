@@ -61,14 +61,21 @@ def _leaves(name: Name, column: Any) -> Iterator[tuple[Name, Any]]:
     if isinstance(column, pa.Array | pa.ChunkedArray) and pa.types.is_struct(column.type):
         for field, child in zip(column.type, column.flatten(), strict=True):
             yield from _leaves(f"{name}.{field.name}", child)
+    elif isinstance(column, nw.Series) and _is_numpy_backed(column.to_native()):
+        yield name, column.to_native().to_numpy()  # a view, and far quicker to slice than a series
     else:
         yield name, column
+
+
+def _is_numpy_backed(series: Any) -> bool:
+    dtype = getattr(series, "dtype", None)
+    return nw.dependencies.is_pandas_series(series) and isinstance(dtype, np.dtype) and dtype.kind in "biuf"
 
 
 def _is_categorical(column: Any) -> bool:
     if isinstance(column, nw.Series):
         return column.dtype in (nw.Categorical, nw.Enum)
-    return bool(pa.types.is_dictionary(column.type))
+    return not isinstance(column, np.ndarray) and pa.types.is_dictionary(column.type)
 
 
 def from_series(series: Any) -> Cells:

@@ -17,7 +17,7 @@ from .layout import Layout
 from .names import find, listed
 from .roles import Category, Either, Group, Hashed, Number, Role, Text, Vector
 from .rows import Records
-from .table import Name, Table
+from .table import Fault, Name, Table
 from .templates import is_prose
 from .times import is_timestamp
 
@@ -33,6 +33,8 @@ _TESTED_AS = {
 def guess(table: Table, hints: Hints) -> Layout:
     late = _late_keys(table, hints)
     header = table.names + late
+    if None in table.names:
+        raise Fault(0, "a key is None, which is how csv.DictReader marks more fields than the header names")
     alone = len(header) == 1
     chosen = dict.fromkeys(_resolve("columns", hints.named_in("columns"), header))
     exclude = hints.named_in("exclude")

@@ -13,6 +13,7 @@ from .source import Chunk, Sliced, Source
 
 PATIENCE = 0.1  # seconds after which a slow feed's rows are handed on
 STRIDE = 64  # the most rows between two looks at the clock
+SMALL = 1024  # rows: shorter blocks are joined
 
 _IMMUTABLE = frozenset({float, int, str, bytes, bool, type(None), np.float64, np.float32, np.int64})
 
@@ -43,13 +44,30 @@ class Pulled(Source):
             first = self._next.pop()
             if self._objects or not is_block(first):
                 return self._gather(first, limit, started)
-            block = as_block(_snapshot(first), self._side)
-            self._block = Sliced(_snapshot(first) if block is None else block)
+            first = self._join(first, limit, started) if _is_numbers(first, 2) else _snapshot(first)
+            block = as_block(first, self._side)
+            self._block = Sliced(first if block is None else block)
         return chunk
 
+    def _join(self, first: np.ndarray, limit: int, started: float) -> np.ndarray:
+        """Small blocks as one, since each chunk has a fixed cost."""
+        blocks, rows = [first.copy()], len(first)
+        try:
+            while len(blocks[-1]) < SMALL and rows < limit and monotonic() - started < PATIENCE:
+                item = next(self._items)
+                if not _is_numbers(item, 2) or item.shape[1] != first.shape[1]:
+                    self._next.append(_snapshot(item))
+                    break
+                blocks.append(item.copy())
+                rows += len(item)
+        except StopIteration:
+            pass
+        except BaseException as error:
+            self._error = error
+        return np.concatenate(blocks) if len(blocks) > 1 else blocks[0]
+
     def _gather(self, first: Any, limit: int, started: float) -> Chunk:
-        vector = type(first) is np.ndarray and first.ndim == 1 and first.dtype.kind in "biuf"
-        packed = vector and not self._objects
+        packed = _is_numbers(first, 1) and not self._objects
         pull = self._pull_arrays if packed else self._pull_objects if self._objects else self._pull_rows
         rows: list[Any] = []
         items: Iterator[Any] = iter([first])
@@ -92,6 +110,10 @@ class Pulled(Source):
 
     def _pull_objects(self, items: Iterable[Any], rows: list[Any], like: Any) -> None:
         rows.extend(map(_snapshot, items))
+
+
+def _is_numbers(item: Any, ndim: int) -> bool:
+    return type(item) is np.ndarray and item.ndim == ndim and item.dtype.kind in "biuf"
 
 
 def _snapshot(item: Any, room: int = 64) -> Any:

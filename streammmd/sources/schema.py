@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,13 @@ class Schema(Hints):
         self.notices = self.layout.notices if self.layout else []
         all_numbers = all(isinstance(role, Number) for role in roles)
         self._plain = Plain(self.layout) if self.layout and all_numbers else None
+
+    @property
+    def vectors(self) -> dict[Name, slice]:
+        """The features of each column that is a vector of numbers."""
+        ends = np.searchsorted(self.owner, np.arange(len(self.names) + 1)).tolist()
+        spans = zip(self.names, starmap(slice, pairwise(ends)), strict=True)
+        return {name: own for name, own in spans if own.stop - own.start > 1 and self.numeric[own].all()}
 
     def encode(self, chunk: Chunk, side: str, first_row: int, embed: Embed | None = None) -> Floats:
         """Shape (rows, features), in C order, with NaN for missing. It may be a view of `chunk`."""
