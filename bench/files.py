@@ -36,10 +36,9 @@ def reader_alone(paths):
 
 def linear_test(paths):
     import streammmd as sm
-    from streammmd.files import open_file
 
     def run():
-        sm.two_sample_test(*map(open_file, paths), estimator="linear", dependence="none")
+        sm.two_sample_test(*map(sm.read, paths), estimator="linear", dependence="none")
 
     small = np.random.default_rng(0).normal(size=(2, 5000, COLUMNS))
     sm.two_sample_test(*small, estimator="linear", dependence="none")  # loads the compiled code

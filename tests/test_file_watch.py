@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streammmd.errors import DataError
-from streammmd.files import formats, lines, open_file, reading, text, watch_file
+from streammmd.files import formats, lines, read, reading, text, watch_file
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -52,7 +52,8 @@ def pipe(tmp_path):
     [("n,s\n", "1.5,x\n", {"n": 1.5, "s": "x"}), ("", "7\n", {"0": 7}), ("", '{"n": 1}\n', {"n": 1})],
 )
 def test_each_row_of_a_slow_pipe_comes_at_once(pipe, start, line, row):
-    source = open_file(pipe)
+    file = read(pipe)
+    source = file.start()
     assert source.length is None
     assert len(source.take(9)) == 0  # no writer yet
     with pipe.open("wb", buffering=0) as writer:
@@ -65,7 +66,7 @@ def test_each_row_of_a_slow_pipe_comes_at_once(pipe, start, line, row):
     assert drain(source) == []
     source.close()
     with pytest.raises(DataError, match="used up"):
-        source.take(1)
+        file.start()
 
 
 def test_a_waiting_watch_can_be_stopped(pipe):

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streammmd.errors import DataError, OptionError
-from streammmd.files import delimited, formats, jsonl, lines, open_file, text, watch_file
+from streammmd.files import delimited, formats, jsonl, lines, open_file, read, text, watch_file
+from streammmd.sources import as_source
 
 CLEAN = """\
 time,temp,load,host,ok
@@ -264,12 +265,12 @@ def test_bad_options(tmp_path, options):
         open_file(write(tmp_path, CLEAN), **options)
 
 
-def test_a_closed_source_starts_again(tmp_path):
-    source = open_file(write(tmp_path, CLEAN))
-    assert plain(source.take(1)) == ROWS[:1]
-    source.close()
-    assert drain(source, 3) == ROWS
-    assert source.take(1) is None
+def test_what_read_gives_can_be_used_again_and_on_both_sides(tmp_path):
+    file = read(write(tmp_path, CLEAN))
+    x, y = as_source(file), as_source(file)
+    assert plain(x.take(1)) == ROWS[:1]
+    assert drain(y, 3) == drain(as_source(file)) == ROWS
+    assert drain(x) == ROWS[1:]
 
 
 def outcome(path):
@@ -397,10 +398,10 @@ def test_any_bytes_give_rows_or_a_data_error(tmp_path_factory, start, pieces, na
     ],
 )
 def test_real_tables(shared_data, name, rows, columns):
-    read = rows_of(shared_data / name)
-    assert len(read) == rows
-    assert len(read[0]) == columns
-    assert sum(isinstance(value, float) for value in read[-1].values()) >= columns - 1
+    table = rows_of(shared_data / name)
+    assert len(table) == rows
+    assert len(table[0]) == columns
+    assert sum(isinstance(value, float) for value in table[-1].values()) >= columns - 1
 
 
 def test_real_logs(shared_data):

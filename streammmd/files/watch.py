@@ -1,7 +1,7 @@
 """A file as the monitor reads it: live, past bad lines, and from where it left off."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..sources import Chunk
@@ -15,15 +15,9 @@ def watch_file(
     follow: bool = False,
     position: dict[str, Any] | None = None,
     on_malformed: Callable[[str], object] | None = None,
-    format: str | None = None,
-    separator: str | None = None,
-    header: bool | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    text: Collection[str | int] | None = None,
-    columns: Collection[str | int] | None = None,
+    **options: Any,
 ) -> "Watch":
-    """The rows that `open_file` gives, each as soon as it is there. The other options are `open_file`'s.
+    """The rows that `open_file` gives, each as soon as it is there. `options` are those of `read`.
 
     Args:
         follow: At the end of a file, wait for more, through rotation and truncation. In a folder or
@@ -32,8 +26,7 @@ def watch_file(
             is finished first. Ignored for a pipe.
         on_malformed: Called with the file, line and cause of each line that is skipped.
     """
-    options = FileOptions(format, separator, header, decimal, encoding, text, columns)
-    return Watch(Reading(as_path(path), options, follow, position), on_malformed)
+    return Watch(Reading(as_path(path), FileOptions(**options), follow, position), on_malformed)
 
 
 class Watch:
