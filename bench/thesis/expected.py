@@ -15,7 +15,7 @@ PROBLEMS = [
 
 
 def main() -> None:
-    trials = parser(__doc__, 800, 20).parse_args().trials
+    trials = parser(__doc__, 1500, 20).parse_args().trials
     header(f"Type II error, {trials} trials", "Problem", *DIRECT)
     for seed, (name, problem, kernel, values) in enumerate(PROBLEMS):
         selectors = [select for select, value in zip(DIRECT, values, strict=True) if value]

@@ -1,26 +1,28 @@
 """Section 5.4.2: the linear and the quadratic test on blobs, given the same number of terms to average."""
 
 import math
+from functools import partial
+from itertools import islice
 
 import streammmd as sm
 from streammmd import datasets
 
-from .trials import LADDER, header, linear, misses, parser, rate, row
+from .trials import LADDER, Linear, header, misses, parser, rate, row
 
 FIXED = sm.Gaussian(1.0)
 TITLES = ["linear, maxmmd", "linear, maxrat", "linear, σ = 1", "quadratic, maxmmd", "quadratic, σ = 1"]
 
 
-def trial(x, y, terms: int) -> list[sm.Result]:
-    """Each test has `terms` terms to choose its kernel on, if it must, and as many to test."""
+def tests(terms: int) -> list:
+    """Each has `terms` terms to choose its kernel on, if it must, and as many to test."""
     many, few = 2 * terms, math.isqrt(terms)
-    gamma = {"null": "gamma", "biased": True}
+    quadratic = partial(sm.quadratic_test, null="gamma", biased=True)
     return [
-        linear(x, y, "maxmmd", many),
-        linear(x, y, "maxrat", many),
-        linear(x, y, train=many, kernel=FIXED),
-        sm.quadratic_test(x[: 2 * few], y[: 2 * few], kernel=LADDER, select="maxmmd", train=few, **gamma),
-        sm.quadratic_test(x[:few], y[:few], kernel=FIXED, **gamma),
+        Linear("maxmmd", many),
+        Linear("maxrat", many),
+        Linear(train=many, kernel=FIXED),
+        lambda x, y: quadratic(x[: 2 * few], y[: 2 * few], kernel=LADDER, select="maxmmd", train=few),
+        lambda x, y: quadratic(x[:few], y[:few], kernel=FIXED),
     ]
 
 
@@ -28,10 +30,11 @@ def main() -> None:
     trials = parser(__doc__, 200, 5).parse_args().trials
     header(f"Type II error, {trials} trials", "Terms", "Stretch", *TITLES)
     for terms in (10_000, 40_000):
-        for stretch in (3, 6, 10, 15):
-            x, y = datasets.blobs(stretch=stretch, seed=stretch, block=4 * terms)
-            results = zip(*(trial(next(x), next(y), terms) for _ in range(trials)), strict=True)
-            row(f"{terms:,}", stretch, *(rate(misses(each)) for each in results))
+        for stretch in (5, 10, 15):
+            blocks = zip(*datasets.blobs(stretch=stretch, seed=stretch, block=4 * terms), strict=True)
+            rivals = tests(terms)
+            results = [[test(x, y) for test in rivals] for x, y in islice(blocks, trials)]
+            row(f"{terms:,}", stretch, *(rate(misses(each)) for each in zip(*results, strict=True)))
 
 
 if __name__ == "__main__":

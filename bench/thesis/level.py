@@ -2,7 +2,7 @@
 
 from streammmd import datasets
 
-from .trials import SELECTORS, header, linear, parser, rate, row
+from .trials import SELECTORS, Linear, header, parser, rate, row
 
 ROWS = 2_000  # a side, of which half choose the kernel where it has to be chosen
 NULLS = {"gaussian": {}, "permutation": {"permutations": 199}}
@@ -18,11 +18,8 @@ def main() -> None:
         cells = []
         for null, settings in NULLS.items():
             stream, _ = getattr(datasets, arguments.problem)(seed=number, block=ROWS)
-            results = (
-                linear(next(stream), next(stream), select, train, null=null, seed=seed, **settings)
-                for seed in range(arguments.trials)
-            )
-            cells.append(rate([result.reject for result in results], 3))
+            test = Linear(select, train, null=null, seed=number, **settings)
+            cells.append(rate([test(next(stream), next(stream)).reject for _ in range(arguments.trials)], 3))
         row(select, *cells)
 
 

@@ -4,14 +4,14 @@ import numpy as np
 
 from streammmd import datasets
 
-from .trials import DIRECT, LADDER, ROWS, compare, header, misses, parser, rate, row
+from .trials import DIRECT, LADDER, compare, header, misses, parser, rate, row
 
 
 def main() -> None:
     options = parser(__doc__, 100, 2)
     options.add_argument("wav", nargs=2)
-    options.add_argument("--rows", type=int, default=ROWS, help="a side, to choose and again to test")
-    options.add_argument("--noise", type=float, nargs="*", default=[0, 0.2, 0.4], help="variances, for AM")
+    options.add_argument("--rows", type=int, default=2000, help="a side, to choose and again to test")
+    options.add_argument("--noise", type=float, nargs="*", default=[0, 0.2], help="variances, for AM")
     arguments = options.parse_args()
     header(f"Type II error, {arguments.trials} trials; commonest log₂ σ", "Problem", *DIRECT)
     problems = {"music": (datasets.music, {})}

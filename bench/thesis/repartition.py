@@ -6,7 +6,7 @@ import numpy as np
 
 from streammmd import datasets
 
-from .trials import ROWS, header, linear, misses, parser, rate, row
+from .trials import ROWS, Linear, header, misses, parser, rate, row
 
 PROBLEMS = {
     "sine, frequency 16": partial(datasets.sine, frequency=16),
@@ -28,11 +28,11 @@ def main() -> None:
     header(f"Type II error, {trials} trials", "Problem", *titles)
     for name, problem in PROBLEMS.items():
         xs, ys = problem(block=2 * ROWS)
+        maxrat, once, often = Linear("maxrat"), Linear("xval_type2"), Linear("xval_type2", PARTITIONS * ROWS)
         results = []
         for _ in range(trials):
             x, y = next(xs), next(ys)
-            again = linear(replayed(x, rng), replayed(y, rng), "xval_type2", PARTITIONS * ROWS)
-            results.append([linear(x, y, "maxrat"), linear(x, y, "xval_type2"), again])
+            results.append([maxrat(x, y), once(x, y), often(replayed(x, rng), replayed(y, rng))])
         row(name, *(rate(misses(each)) for each in zip(*results, strict=True)))
 
 

@@ -1,7 +1,6 @@
 """Section 6.2: stabilised against plain selectors on small training sets, and the worth of the ridge."""
 
 from functools import partial
-from itertools import islice
 from unittest.mock import patch
 
 import numpy as np
@@ -10,7 +9,7 @@ from streammmd import datasets, selection
 from streammmd.selection import ratio
 from streammmd.selection.training import only
 
-from .trials import LADDER, PER_COLUMN, ROWS, header, linear, parser, row
+from .trials import LADDER, PER_COLUMN, ROWS, compare, header, misses, parser, row
 
 PROBLEMS = {
     "sine, frequency 12": (datasets.sine, LADDER),
@@ -37,10 +36,10 @@ def vote(training: selection.Training):
     return only(np.argmax(votes), len(votes))
 
 
-def missed(variant: str, x, y, train: int, kernel) -> bool:
+def missed(variant: str, streams, trials: int, **options) -> np.ndarray:
     select, _, no_ridge = variant.partition(",")
     with patch.object(ratio, "RIDGE", 0.0 if no_ridge else ratio.RIDGE):
-        return not linear(x, y, select, train, kernel).reject
+        return np.array(misses(compare(streams, [select], trials, **options)[select]), dtype=int)
 
 
 def cell(errors: dict, variant: str) -> str:
@@ -56,11 +55,8 @@ def main() -> None:
     header(f"Type II error, and its paired change from plain, {trials} trials", "Problem", "train", *VARIANTS)
     for name, (problem, kernel) in PROBLEMS.items():
         for train in (250, 1000):
-            blocks = islice(zip(*problem(seed=train, block=train + ROWS), strict=True), trials)
-            table = np.array(
-                [[missed(each, x, y, train, kernel) for each in VARIANTS] for x, y in blocks], int
-            )
-            errors = dict(zip(VARIANTS, table.T, strict=True))
+            streams = partial(problem, seed=train, block=train + ROWS)
+            errors = {each: missed(each, streams(), trials, train=train, kernel=kernel) for each in VARIANTS}
             row(name, f"{train:,}", *(cell(errors, variant) for variant in VARIANTS))
 
 

@@ -25,24 +25,33 @@ def parser(description: str, trials: int, quick: int) -> argparse.ArgumentParser
     return options
 
 
-def linear(x, y, select="aggregate", train=ROWS, kernel=LADDER, **options) -> sm.Result:
-    """The thesis's test on the rows after the first `train`, whether or not the selector needs those."""
-    if select in ("median", "aggregate"):
-        x, y = x[train:], y[train:]
-    else:
-        options["train"] = train
-    return sm.two_sample_test(
-        x, y, kernel=kernel, select=select, estimator="linear", dependence="none", **options
-    )
+class Linear:
+    """The thesis's test on the rows after the first `train`, whether or not the selector needs those.
+
+    Trials are spawned from one accumulator, which saves fitting the columns each time. It sees too few rows
+    to end its training, so every trial chooses its own kernel.
+    """
+
+    def __init__(self, select="aggregate", train=ROWS, kernel=LADDER, **options) -> None:
+        trains = select not in ("median", "aggregate")
+        self.skip, self.warm_up = (0, min(train // 2, 1000)) if trains else (train, 1000)
+        options |= {"train": train if trains else None, "estimator": "linear", "dependence": "none"}
+        self.parent = sm.StreamingMMD(kernel=kernel, select=select, **options)
+
+    def __call__(self, x, y) -> sm.Result:
+        if self.warm_up:
+            self.parent.update_many(x[: self.warm_up], y[: self.warm_up])
+            self.warm_up = 0
+        trial = self.parent.spawn()
+        trial.update_many(x[self.skip :], y[self.skip :])
+        return trial.result()
 
 
 def compare(streams, selectors: Sequence[str], trials: int, **options) -> dict[str, list[sm.Result]]:
     """A trial is one block of each stream. Every selector sees the same trials."""
-    results = {select: [] for select in selectors}
-    for x, y in islice(zip(*streams, strict=True), trials):
-        for select in selectors:
-            results[select].append(linear(x, y, select, **options))
-    return results
+    tests = [Linear(select, **options) for select in selectors]
+    results = [[test(x, y) for test in tests] for x, y in islice(zip(*streams, strict=True), trials)]
+    return dict(zip(selectors, zip(*results, strict=True), strict=True))
 
 
 def interval(events: Sequence[bool]) -> tuple[float, float]:

@@ -7,11 +7,11 @@ import numpy as np
 import streammmd as sm
 from streammmd import datasets
 
-from .trials import header, linear, parser, rate, row
+from .trials import Linear, header, parser, rate, row
 
 KERNEL = sm.Gaussian(1.0)
 SHUFFLES = 1000
-NULL_TRIALS = 100  # for each trial of the variance
+NULL_TRIALS = 200  # for each trial of the variance
 
 
 def shuffled_variance(x, y, rng) -> float:
@@ -31,11 +31,12 @@ def main() -> None:
     for problem in (datasets.mean, datasets.blobs):
         for rows in 2 ** np.arange(5, 14, 2):
             xs, ys = problem(seed=rows, block=rows)
+            test = Linear(train=0, kernel=KERNEL)
             ratios = [
-                linear(x, y, train=0, kernel=KERNEL).stderr ** 2 / shuffled_variance(x, y, rng)
+                test(x, y).stderr ** 2 / shuffled_variance(x, y, rng)
                 for x, y in islice(zip(xs, ys, strict=True), trials)
             ]
-            nulls = [linear(next(xs), next(xs), train=0, kernel=KERNEL) for _ in range(NULL_TRIALS * trials)]
+            nulls = [test(next(xs), next(xs)) for _ in range(NULL_TRIALS * trials)]
             spread = f"{np.median(ratios):.2f} ({min(ratios):.2f}–{max(ratios):.2f})"
             row(problem.__name__, f"{rows:,}", spread, rate([result.reject for result in nulls], 3))
 
