@@ -44,6 +44,8 @@ def is_missing(cell: Any) -> bool:
 
 def number(cell: Any) -> float | None:
     """NaN if `cell` is missing, and None if it is not a number. Durations are in seconds."""
+    if isinstance(cell, float):
+        return float(cell)
     if is_missing(cell):
         return math.nan
     if isinstance(cell, dt.timedelta):

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import pairwise
 from numbers import Complex
 from typing import Any
 from uuid import UUID
@@ -29,6 +30,8 @@ _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE
 @lru_cache(maxsize=4096)
 def _words(name: Name) -> str:
     """Both "requestID" and "Request Id" become "request_id"."""
+    if isinstance(name, int):
+        return ""
     return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name)[:200]))).lower()
 
 
@@ -71,9 +74,12 @@ def never_repeats(cells: Cells) -> bool:
 
 def may_be_counter(name: Name, cells: Cells) -> bool:
     """Whether a numeric column is named like a clock, starts like one, or rises in equal steps."""
-    values = np.array([number(cell) for cell in cells[:SAMPLE]], np.float64)
+    sample = cells[:SAMPLE]
+    values = sample.tolist() if isinstance(sample, np.ndarray) and sample.dtype.kind in "biuf" else []
+    values = values or [number(cell) or 0.0 for cell in sample]
     if str(name).lower() in ("time", "ts", "epoch", "step") or name == "t" or is_epoch(values[0]):
         return True
-    with np.errstate(all="ignore"):
-        steps = np.diff(values)
-        return len(values) == SAMPLE and bool(np.ptp(steps) < 1e-3 * steps[0])
+    if len(values) < SAMPLE:
+        return False
+    step = values[1] - values[0]
+    return all(abs(later - earlier - step) < 1e-3 * step for earlier, later in pairwise(values))
