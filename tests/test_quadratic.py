@@ -225,7 +225,28 @@ def test_undecided_where_rejection_is_impossible():
 
 def test_training_rows_are_not_tested():
     result = sm.quadratic_test(*normal(100, 140), select="maxrat", train=30)
-    assert (result.train_rows, result.rows) == (30, 70)
+    assert (result.train_rows, result.rows, result.effective_rows) == (30, 100, 70)
+
+
+def test_it_says_what_changed():
+    x, y = (pd.DataFrame(side, columns=["calm", "load"]) for side in normal(300, 400))
+    y["load"] += 0.6
+    x["status"], y["status"] = ["ok"] * 300, ["ok", "error"] * 200
+    result = sm.quadratic_test(x, y, null="gamma")
+    assert result.columns == ("status", "load", "calm")
+    assert result.column_scores[1] == pytest.approx(0.6, abs=0.2)
+    assert "'error' 0% → 50%" in str(result)
+
+
+def test_effect_interval_covers_the_true_effect():
+    # Between unit normals a shift s apart, MMD² at σ = 1 is 2 (1 - exp(-s²/6)) / √3, of a possible 2.
+    truth = np.sqrt((1 - np.exp(-(0.5**2) / 6)) / np.sqrt(3))
+    pairs = (normal(150, 250, 0.5, d=1, seed=seed) for seed in range(100))
+    low, high = np.transpose(
+        [sm.quadratic_test(*p, kernel=sm.Gaussian(1), null="gamma").effect_interval for p in pairs]
+    )
+    assert np.mean((low <= truth) & (truth <= high)) >= 0.9
+    assert np.median(high - low) < 0.2
 
 
 def test_inputs_of_any_form_agree():

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..changes import column_name
 from ..result import Result
 from .canvas import ACCENT, BASE, MUTED, panel, ranking, say
 
@@ -47,7 +48,7 @@ def columns(result: Result, ax: Axes | None = None) -> Figure:
     if not scores:
         say(ax, "No column was scored")
         return figure
-    names = [f"column {name}" if isinstance(name, int) else name for name in result.columns[:MAX_COLUMNS]]
+    names = [column_name(name) for name in result.columns[:MAX_COLUMNS]]
     ranking(ax, names, scores, [BASE if result.reject else MUTED] * len(scores))
     ax.bar_label(ax.containers[-1], fmt="%.2g", padding=2, fontsize="x-small")  # type: ignore[arg-type]
     ax.margins(x=0.15)

@@ -10,7 +10,11 @@ from .canvas import PANEL, literal, new_figure
 from .kernels import covariance, evidence, has_covariance, weights
 from .outcome import columns, has_null, null
 
-VERDICTS = {"different": "The two sides differ", "no_evidence": "No evidence of a difference"}
+VERDICTS = {
+    "different": "The two sides differ",
+    "no_evidence": "No evidence of a difference",
+    "equivalent": "Any difference is too small to matter",
+}
 
 
 def report(result: Result) -> Figure:

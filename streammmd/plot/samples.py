@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..arrays import Floats
+from ..changes import column_name
 from ..errors import DataError
 from ..kernels import KernelOption
 from .canvas import ACCENT, BASE, literal, panel
@@ -29,7 +30,7 @@ def witness(
 
     function = fit(x, y, kernel, columns=columns)
     samples = function._samples
-    names = [f"column {name}" if isinstance(name, int) else literal(name) for name in samples.schema.names]
+    names = [literal(column_name(name)) for name in samples.schema.names]
     if len(names) > 2 or not samples.schema.numeric.all():
         raise DataError(
             f"the witness can be drawn for one or two numeric columns, and these data have {len(names)} "

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import OptionError, check_between, check_choice, check_count
-from ..options import MAX_PERMUTATIONS, _check_select
+from ..options import MAX_PERMUTATIONS, check_select
 from .choice import TRAINED
 from .sums import MIN_ROWS
 
@@ -25,7 +25,7 @@ class Options:
     def __post_init__(self) -> None:
         if isinstance(self.select, str):
             check_choice("select", self.select, ("aggregate", "median", *TRAINED))
-        self.select = _check_select(self.select)
+        self.select = check_select(self.select)
         check_choice("null", self.null, ("permutation", "gamma", "spectrum"))
         check_choice("missing", self.missing, ("skip", "raise"))
         self.alpha = check_between("alpha", self.alpha, 0, 1)

@@ -63,8 +63,8 @@ class Relabellings:
         self.tested = tested
         self.units = tested.of(np.where(pooled.sizes > 0, pooled.sizes, 1.0))  # keep float32 in range
         self.labels = np.full((count, len(pooled)), -pooled.m / pooled.n, dtype=np.float32)  # m·w
-        for labels in self.labels:
-            labels[rng.choice(len(pooled), pooled.m, replace=False, shuffle=False)] = 1
+        self.labels[:, : pooled.m] = 1
+        rng.permuted(self.labels, axis=1, out=self.labels)
         self.forms = np.zeros((len(self.units), count))
 
     def add(self, tile: Tile) -> None:
@@ -83,5 +83,6 @@ class Relabellings:
         draws: Floats = 2 * sums.gain / m**2 * self.units[:, None] * self.forms
         draws += by_row.sum(axis=1)[:, None] / n**2
         if m != n:
-            draws += (1 / m**2 - 1 / n**2) * np.column_stack([by_row @ (row > 0) for row in self.labels])
+            pieces = np.array_split(self.labels, 1 + self.labels.size // 2**20)  # each becomes float64
+            draws += (1 / m**2 - 1 / n**2) * np.hstack([by_row @ (piece > 0).T for piece in pieces])
         return draws

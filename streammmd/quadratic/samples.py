@@ -1,12 +1,13 @@
 """Both sides, read whole."""
 
+from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Floats
+from ..columns import Categories
 from ..errors import DataError
 from ..inference.missing import Gaps
 from ..kernels import Bank, Kernel, embedder
@@ -18,23 +19,18 @@ CHUNK = 4096
 FITTING_ROWS = 2_000
 
 
-@dataclass
 class Samples:
-    """The features of the rows that have no missing value."""
+    """`x` and `y` are the features of the rows with no missing value. Other attributes are by side."""
 
-    x: Floats
-    y: Floats
-    gaps: tuple[Gaps, Gaps]
-    schema: Schema
-    kernels: list[Kernel]
-    notices: list[str]
-
-    @classmethod
-    def read(cls, x: Any, y: Any, kernels: list[Kernel], schema: Schema, missing: str = "skip") -> Self:
-        notices: list[str] = []
-        read = {side: _read(data, side, kernels, schema, notices) for side, data in (("x", x), ("y", y))}
-        (x, x_gaps), (y, y_gaps) = (_complete(rows, side, schema, missing) for side, rows in read.items())
-        return cls(x, y, (x_gaps, y_gaps), schema, kernels, [*notices, *schema.notices])
+    def __init__(self, x: Any, y: Any, kernels: list[Kernel], schema: Schema, missing: str = "skip") -> None:
+        self.kernels, self.schema = kernels, schema
+        self.categories: list[Categories] = []
+        self.gaps: list[Gaps] = []
+        self.missing_shares: list[Floats] = []  # by feature
+        self.notices: list[str] = []
+        blocks = {side: list(self._read(data, side)) for side, data in (("x", x), ("y", y))}
+        self.x, self.y = (self._complete(blocks.pop(side), side, missing) for side in "xy")
+        self.notices += schema.notices
 
     def mixed(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Some rows in two halves that ignore the sides. What is fitted to them cannot bias the test."""
@@ -44,39 +40,39 @@ class Samples:
         return rows[::2], rows[1::2]
 
     def fit_bank(self, rng: np.random.Generator) -> Bank:
-        return Bank.fit(self.kernels, *self.mixed(rng), self.schema.features, self.schema.numeric)
+        schema = self.schema
+        return Bank.fit(self.kernels, *self.mixed(rng), schema.features, schema.numeric, schema.vectors)
 
+    def _read(self, data: Any, side: str) -> Iterator[Floats]:
+        embed, rows, limit = embedder(self.kernels), 0, MAX_ROWS
+        self.categories.append(Categories())
+        with closing(as_source(data, objects=embed is not None, side=side)) as source:
+            length = source.length
+            while max(rows, length or 0) <= limit:
+                if (chunk := source.take(CHUNK)) is None:
+                    self.notices += getattr(source, "notices", [])
+                    return
+                if len(chunk):
+                    block = self.schema.encode(chunk, side, rows, embed)
+                    self.categories[-1].add(self.schema.categories(chunk))
+                    yield block.copy()  # a generator may reuse its array
+                    rows += len(block)
+                    if length is None:
+                        limit = min(MAX_ROWS, MAX_STREAMED_VALUES // block.shape[1])
+        raise DataError(
+            f"{side} has more than {limit:,} rows, too many to hold and compare in all pairs. "
+            "Pass fewer, or use two_sample_test, which takes any number"
+        )
 
-def _read(data: Any, side: str, kernels: list[Kernel], schema: Schema, notices: list[str]) -> list[Floats]:
-    blocks: list[Floats] = []
-    embed, rows = embedder(kernels), 0
-    with closing(as_source(data, objects=embed is not None, side=side)) as source:
-        length, limit = source.length, MAX_ROWS
-        while max(rows, length or 0) <= limit:
-            if (chunk := source.take(CHUNK)) is None:
-                notices += getattr(source, "notices", [])
-                return blocks
-            if len(chunk):
-                blocks.append(
-                    np.array(schema.encode(chunk, side, rows, embed))
-                )  # a generator may reuse its own
-                rows += len(chunk)
-                if length is None:
-                    limit = min(MAX_ROWS, MAX_STREAMED_VALUES // blocks[0].shape[1])
-    raise DataError(
-        f"{side} has more than {limit:,} rows, too many to hold and compare in all pairs. "
-        "Pass fewer, or use two_sample_test, which takes any number"
-    )
-
-
-def _complete(blocks: list[Floats], side: str, schema: Schema, missing: str) -> tuple[Floats, Gaps]:
-    rows = np.vstack([np.empty((0, len(schema.features))), *blocks])
-    absent = ~np.isfinite(rows).all(axis=1)
-    if not absent.any():
-        return rows, Gaps(len(rows), 0, 0)
-    if missing == "raise":
-        row, feature = np.argwhere(~np.isfinite(rows))[0]
-        name = schema.names[schema.owner[feature]]
-        raise DataError(f"{side}, row {row:,}, column {name!r}: the value is missing or infinite")
-    runs = np.count_nonzero(np.diff(absent.astype(int), prepend=0) == 1)
-    return rows[~absent], Gaps(len(rows), int(absent.sum()), int(runs))
+    def _complete(self, blocks: list[Floats], side: str, missing: str) -> Floats:
+        rows = np.vstack([np.empty((0, len(self.schema.features))), *blocks])
+        holes = ~np.isfinite(rows)
+        if missing == "raise" and holes.any():
+            row, feature = np.argwhere(holes)[0]
+            name = self.schema.names[self.schema.owner[feature]]
+            raise DataError(f"{side}, row {row:,}, column {name!r}: the value is missing or infinite")
+        absent = holes.any(axis=1)
+        runs = np.count_nonzero(np.diff(absent.astype(int), prepend=0) == 1)
+        self.gaps.append(Gaps(len(rows), int(absent.sum()), int(runs)))
+        self.missing_shares.append(holes.sum(axis=0) / max(len(rows), 1))
+        return rows[~absent] if runs else rows

@@ -56,23 +56,21 @@ class Sums:
     def gain(self) -> float:
         """The multiple of wᵀUw in MMD²."""
         m, n = self.m, self.n
-        return (
-            1.0
-            if self.biased
-            else (1 / (m * (m - 1)) + 1 / (n * (n - 1)) + 2 / (m * n)) / (1 / m + 1 / n) ** 2
-        )
+        unbiased = (1 / (m * (m - 1)) + 1 / (n * (n - 1)) + 2 / (m * n)) / (1 / m + 1 / n) ** 2
+        return 1.0 if self.biased else unbiased
 
     @cached_property
     def mmd2(self) -> Floats:
-        m, n = self.m, self.n
+        return self.estimate(self.biased)
+
+    def estimate(self, biased: bool) -> Floats:
+        m, n, diagonal = self.m, self.n, self.pooled.diagonal
         xx, xy, _, yy = (block.sum(axis=1) for block in self._blocks)
-        if self.biased:
-            xx, yy = (
-                xx + self.pooled.diagonal[:, :m].sum(axis=1),
-                yy + self.pooled.diagonal[:, m:].sum(axis=1),
-            )
-        own = 0 if self.biased else 1
-        mmd2: Floats = xx / (m * (m - own)) + yy / (n * (n - own)) - 2 * xy / (m * n)
+        if biased:
+            within = (xx + diagonal[:, :m].sum(axis=1)) / m**2 + (yy + diagonal[:, m:].sum(axis=1)) / n**2
+        else:
+            within = xx / (m * (m - 1)) + yy / (n * (n - 1))
+        mmd2: Floats = within - 2 * xy / (m * n)
         return mmd2
 
     @cached_property

@@ -13,7 +13,7 @@ from ..kernels import Bank, KernelOption, as_kernels
 from ..result import Details, KernelResult, Result
 from ..selection.training import only
 from ..sources import Schema
-from . import cautions, choice, spectrum
+from . import cautions, choice, findings, spectrum
 from .gamma import gamma_null
 from .nulls import Outcome, Tested
 from .options import Options
@@ -70,7 +70,7 @@ def quadratic_test(
         seed=seed,
     )
     schema = Schema(columns, exclude, categorical, text, time, groups)
-    samples = Samples.read(x, y, as_kernels(kernel), schema, missing)
+    samples = Samples(x, y, as_kernels(kernel), schema, missing)
     return cautions.with_cautions(_test(samples, options), samples)
 
 
@@ -80,11 +80,12 @@ def _test(samples: Samples, options: Options) -> Result:
     result = partial(
         Result,
         alpha=options.alpha,
-        rows=min(m, n),
+        rows=min(len(samples.x), len(samples.y)),
         train_rows=min(*trained, len(samples.x), len(samples.y)),
         estimator="quadratic",
         select=options.select if isinstance(options.select, str) else "fixed",
         null=options.null,
+        **findings.what_changed(samples),
     )
     if reason := _too_few(m, n, min(trained), options):
         return result(verdict="undecided", reason=reason)
@@ -110,6 +111,7 @@ def _test(samples: Samples, options: Options) -> Result:
         stderr=math.sqrt(max(float(weights @ sums.covariance @ weights), 0)),
         weights=tuple(weights.tolist()),
         per_kernel=tuple(map(KernelResult, bank.labels, sums.mmd2.tolist(), Tested(sums).z.tolist())),
+        **findings.effect(sums, options.alpha, outcome.pvalue),
         memory=memory,
         effective_rows=min(m, n) / memory,
         _details=Details(bandwidths=bank.bandwidths, covariance=sums.covariance, null_draws=outcome.draws),

@@ -79,7 +79,7 @@ def witness(
     array([ 0.86, -0.86])
     """
     rng = np.random.default_rng([check_count("seed", seed, 0), 0x3175E55])
-    samples = Samples.read(x, y, as_kernels(kernel), Schema(columns, exclude, categorical, text, time))
+    samples = Samples(x, y, as_kernels(kernel), Schema(columns, exclude, categorical, text, time))
     rows = min(len(samples.x), len(samples.y))
     if not rows or (rows < MIN_ROWS and len(samples.fit_bank(rng)) > 1):
         raise DataError(
