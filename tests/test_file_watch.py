@@ -116,6 +116,19 @@ def test_rotation(tmp_path, header):
     assert (watch.notices, watch.malformed) == ([], 0)
 
 
+@pytest.mark.parametrize("junk", ["x\n", "junk,junk\n", "a,b,c,d\n", "no,number\n"])
+def test_a_bad_first_line_ends_no_watch(tmp_path, junk):
+    path = write(tmp_path, "n,s,t\n")
+    watch = watch_file(path, follow=True)
+    chunks = iter(watch)
+    for line in ["1\n", *["2,x,y\n"] * 5]:
+        append(path, line)
+        rows = numbers(chunks)
+    assert (rows[-1:], watch.malformed) == ([2], 1)
+    path.write_text(junk + "3,x,y\n")
+    assert numbers(chunks) == [3]
+
+
 def test_two_rotations_between_reads(tmp_path):
     path = write(tmp_path, "n,s\n" + numbered(1))
     write(tmp_path, "n,s\n" + numbered(0), "a.csv.3")

@@ -59,6 +59,7 @@ SAME = {
     "trailing separator in rows": each_line(lambda i, line: line + "," * (i > 0)),
     "trailing separator in header": f"{HEADER},\n{BODY}",
     "numpy header": "# " + CLEAN,
+    "joined with a mark": CLEAN.replace("2024-03-01 12", "\ufeff" + HEADER + "\n2024-03-01 12"),
     "repeated header": CLEAN.replace("2024-03-01 12", HEADER + "\n2024-03-01 12"),
     **{
         word: CLEAN.replace(",,", f",{word},") for word in ["NA", "n/a", "NULL", "None", "?", "#DIV/0!", "--"]

@@ -63,8 +63,8 @@ class Delimited:
             types = [pa.int64() if type_ == pa.float64() else type_ for type_ in types]
         table = pyarrow.csv.read_csv(
             pa.BufferReader(block.data),
-            pyarrow.csv.ReadOptions(column_names=layout.names, block_size=1 << 19),
-            pyarrow.csv.ParseOptions(delimiter=layout.separator),
+            pyarrow.csv.ReadOptions(column_names=layout.names, block_size=block.share),
+            pyarrow.csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
                 column_types=dict(zip(layout.names, types, strict=True)),
                 null_values=cells.MISSING_NUMBER,

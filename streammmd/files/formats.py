@@ -2,43 +2,37 @@
 
 import copy
 import re
-from pathlib import PurePath
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..errors import DataError
 from . import cells, jsonl
 from .delimited import Delimited
+from .header import has_data
 from .layout import Guess, Layout, guess_layout
 from .lines import Block
 from .log import Log
-from .options import FileOptions
-from .records import split_lines
+from .options import FileOptions, spelling
+from .parts import named_format
+from .records import records, split_lines
 
 Parser = Delimited | jsonl.JsonLines | Log
 
 HEAD = 1 << 18  # bytes looked at
-SUFFIXES = {
-    **dict.fromkeys((".csv", ".tsv", ".tab"), "csv"),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
-    **dict.fromkeys((".parquet", ".pq"), "parquet"),
-    **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), "arrow"),
-    **{".log": "log", ".npy": "npy", ".wav": "wav"},
-}
+_FEW_LINES = 6
 _LOG_LIKE = re.compile(r"\d\d:\d\d|^\[")
+
+
+class Head(NamedTuple):
+    lines: list[str]
+    written: list[str]  # those that are not blank
+    whole: bool  # they are all of the file
+    full: bool  # no more would be looked at
 
 
 class Choice(NamedTuple):
     parser: Parser
     skip: int = 0  # lines above the first row
-
-
-def named_format(path: str) -> str | None:
-    """
-    >>> named_format("app.LOG.2.gz"), named_format("notes.txt")
-    ('log', None)
-    """
-    name = re.sub(r"([-.][\d_-]+)?(\.gz|\.zstd?)?$", "", PurePath(path).name.lower(), count=1)
-    return SUFFIXES.get(name[name.rfind(".") :])
 
 
 def restore(state: dict[str, Any], options: FileOptions) -> Parser:
@@ -55,44 +49,85 @@ def choose(block: Block, file: str, options: FileOptions, previous: Parser | Non
         return Choice(previous)
     if options.format == "log":
         return Choice(Log())
-    end = 0
-    for _ in range(5):  # a few lines, however long
-        end = block.data.find(b"\n", end) + 1 or end
-    head = block.data[: max(end, block.data.rfind(b"\n", 0, HEAD) + 1)]
-    whole = block.last and len(head) == len(block.data)
-    enough = block.last or len(block.data) >= HEAD
-    lines = split_lines(head)
-    if not (written := [line.strip() for line in lines[:1000] if line.strip()]):
-        return Choice(Log()) if enough else None
-    if head.count(b"\0") > len(head) / 8:
-        raise DataError(
-            f"{file} is not text, or is UTF-16 with no byte-order mark: set `encoding` to utf-16-le"
-        )
+    head = _head(block)
+    if not head.written:
+        return Choice(Log()) if head.full else None
+    if block.data.count(b"\0", 0, HEAD) > min(len(block.data), HEAD) / 8:
+        raise DataError(f"{file} is not text, or is UTF-16 with no byte-order mark: set `encoding`")
+    if previous:
+        return _next_table(head, file, options, previous.layout)
 
     named = named_format(file)
-    told = options.format == "csv" or options.separator or options.header is not None or previous
-    if options.format == "jsonl" or (not told and (named == "jsonl" or _is_json(written))):
-        if re.fullmatch(r"\[\s*\{?|\{", written[0]) or re.match(r"\[\s*\{", written[0]):
+    told = options.format == "csv" or options.separator is not None or options.header is not None
+    if options.format == "jsonl" or (not told and (named == "jsonl" or _is_json(head.written))):
+        if re.match(r"\[\s*\{|[\[{]$", head.written[0]):
             raise DataError(
                 f"{file} is one JSON document, not JSON Lines; write one record a line, as jq -c '.[]' does"
             )
         return Choice(jsonl.JsonLines(options))
+    return _table_or_log(head, file, options, "csv" if told else named)
 
-    enough = enough or len(written) > 2  # of lines with no number in them, two may be a title and a header
+
+def _head(block: Block) -> Head:
+    end = 0
+    for _ in range(5):  # a few lines, however long
+        end = block.data.find(b"\n", end) + 1 or end
+    end = max(end, block.data.rfind(b"\n", 0, HEAD) + 1)
+    lines = split_lines(block.data[:end])
+    written = [line.strip() for line in lines[:1000] if line.strip()]
+    return Head(lines, written, block.last and end == len(block.data), block.last or len(block.data) >= HEAD)
+
+
+def _table_or_log(head: Head, file: str, options: FileOptions, named: str | None) -> Choice | None:
+    """From a slow feed, one plain row is enough to go by; anything odd waits for a few lines more."""
+    patient = not head.full and len(head.written) < _FEW_LINES
     try:
-        guess = guess_layout(lines, whole, options, file)
+        guess = guess_layout(head.lines, head.whole, options, file)
     except DataError:
-        if told or named == "csv" or (named != "log" and _mostly_values(written[-1])):
+        if patient:
+            return None
+        if named == "csv" or (named != "log" and _mostly_values(head.written[-1])):
             raise
-        return _log(named) if enough else None
+        return _log(named)
     kinds = [cells.column_kind(column) for column in zip(*guess.rows[:20], strict=True)]
     values = sum(kind in ("number", "flag") for kind in kinds)
-    if not (values or enough or (previous and guess.rows)):
+    if not values and not head.full and len(head.written) < 3:  # these may be a title and a header
         return None
-    if not (told or named == "csv" or _is_table(guess, kinds, values, named)):
-        return _log(named) if enough or named == "log" else None
-    if isinstance(previous, Delimited):
-        _inherit(guess.layout, previous.layout)
+    if named != "csv" and not _is_table(guess, kinds, values, named):
+        return _log(named)
+    header = guess.layout.header
+    unsplit = len(header) == 1 and re.search(r"[,;|\t]", header[0])
+    odd = guess.agreement < 1 or unsplit or (guess.skip and not header)
+    return None if patient and odd else _table(guess, options)
+
+
+def _next_table(head: Head, file: str, options: FileOptions, previous: Layout) -> Choice | None:
+    """A later part has a header of its own, or else goes on where the one before left off."""
+    if previous.header and not head.full and len(head.written) == 1 and not _has_values(head, previous):
+        return None
+    try:
+        guess = guess_layout(head.lines, head.whole, options, file)
+    except DataError:
+        if "number" not in previous.kinds:
+            raise
+        return Choice(Delimited(copy.deepcopy(previous), options))
+    layout = guess.layout
+    familiar = {spelling(name) for name in layout.header} & {spelling(name) for name in previous.header}
+    alike = (layout.separator, len(layout.names)) == (previous.separator, len(previous.names))
+    if not familiar and ("number" in previous.kinds or not layout.header):
+        if alike and not layout.header:
+            return _table(replace(guess, layout=copy.deepcopy(previous)), options)
+        return Choice(Delimited(copy.deepcopy(previous), options))  # which names each line that does not fit
+    if alike and layout.names == previous.names:
+        layout.kinds, layout.decimal = list(previous.kinds), previous.decimal
+    return _table(guess, options)
+
+
+def _has_values(head: Head, layout: Layout) -> bool:
+    return any(map(has_data, records(head.lines, layout.separator, head.whole)))
+
+
+def _table(guess: Guess, options: FileOptions) -> Choice:
     parser = Delimited(guess.layout, options)
     parser.settle([[row[i] for row in guess.rows] for i in range(len(guess.layout.names))])
     parser.notices += guess.notices
@@ -132,11 +167,3 @@ def _is_table(guess: Guess, kinds: list[str | None], values: int, named: str | N
         return guess.agreement > 0.5
     prose = any(cell.count(" ") > 2 for row in guess.rows[:20] for cell in row)
     return guess.agreement > 0.8 and not (prose or (named == "log" and "text" in kinds))
-
-
-def _inherit(layout: Layout, previous: Layout) -> None:
-    """Carry over what an earlier part settled, and its names if this part has no header."""
-    if not layout.header and len(layout.names) == len(previous.names):
-        layout.names, layout.header = previous.names, previous.header
-    if layout.names == previous.names:
-        layout.kinds = list(previous.kinds)

@@ -23,6 +23,7 @@ def find_header(sample: list[Record], width: int, header: bool | None) -> tuple[
     start = _first_row(sample, full)
     above = [i for i in range(start) if _may_name(sample[i].cells, width)]
     if not above:
+        start = min(start, len(sample) - 1)
         numbered = _is_numbered(sample[start].cells, [sample[i].cells for i in full if i > start])
         return (sample[start], start + 1) if header or numbered else (None, start)
     if len(above) > _MOST_ABOVE and not any(has_data(sample[i]) for i in above):

@@ -83,7 +83,7 @@ class JsonLines:
             return None
         table = pyarrow.json.read_json(
             pa.BufferReader(block.data),
-            pyarrow.json.ReadOptions(block_size=1 << 19),
+            pyarrow.json.ReadOptions(block_size=block.share),
             pyarrow.json.ParseOptions(pa.schema(self._fields(load(lines[0]), "")), False, "error"),
         )
         while any(pa.types.is_struct(field.type) for field in table.schema):

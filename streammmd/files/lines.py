@@ -35,6 +35,11 @@ class Block(NamedTuple):
     lines: int
     last: bool
 
+    @property
+    def share(self) -> int:
+        """The bytes for each of pyarrow's threads to take at a time."""
+        return min(max(1 << 19, 256 * len(self.data) // self.lines), len(self.data) + 1)
+
 
 def count_lines(data: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))

@@ -7,11 +7,27 @@ import re
 from pathlib import Path
 
 from ..errors import DataError
-from .formats import named_format
 
+_SUFFIXES = {
+    **dict.fromkeys((".csv", ".tsv", ".tab"), "csv"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), "arrow"),
+    **{".log": "log", ".npy": "npy", ".wav": "wav"},
+}
 _NOT_DATA = re.compile(
     r"(readme|licen[cs]e|notice|changelog)\b.*|.*\.(md|names|crc|tmp|license\.txt)", re.IGNORECASE
 )
+
+
+def named_format(path: str) -> str | None:
+    """The format that a file's name suggests.
+
+    >>> named_format("app.LOG.2.gz"), named_format("notes.txt")
+    ('log', None)
+    """
+    name = re.sub(r"([-.][\d_-]+)?(\.gz|\.zstd?)?$", "", Path(path).name.lower(), count=1)
+    return _SUFFIXES.get(name[name.rfind(".") :])
 
 
 def is_single(path: str) -> bool:

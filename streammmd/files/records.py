@@ -1,12 +1,15 @@
 """Lines of delimited text into records, each with its line number."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
 from .options import MAX_LINE, MAX_SPAN
 
+_WORD = re.compile(r"[^ \t]+")
+_BOM = "\ufeff"  # inside files that were joined
 _ROWS_AFTER = 20  # lines that look like rows, after which an open quote is a slip and holds up no feed
 
 
@@ -39,9 +42,9 @@ def records(lines: list[str], separator: str, last: bool, width: int | None = No
         csv.field_size_limit(MAX_LINE)
     start = 0
     while start < len(lines):
-        line, span, fault = lines[start].rstrip("\r"), 1, None
+        line, span, fault = lines[start].rstrip("\r").removeprefix(_BOM), 1, None
         if '"' not in line:
-            cells = line.split(None if separator == " " else separator)
+            cells = _WORD.findall(line) if separator == " " else line.split(separator)
         else:
             cells, span = _quoted([line.strip() if separator == " " else line], separator, strict=False)
             if span > 1:
