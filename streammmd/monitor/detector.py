@@ -7,14 +7,20 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Floats, Ints, Singles
-from ..compiled import frozen, jit
+from ..compiled import jit
+from ..errors import OptionError
+from ..sources import Name
 from ..state import stored
 from .evidence import SCALES, accumulate
 from .layout import Layout
-from .limits import set_limits
+from .limits import chance_limits
+from .margins import margins
 from .options import Options
-from .residuals import Residuals, step
-from .views import Views, embed, workspace
+from .residuals import FLAGS, Residuals, step
+from .views import JOINT, Views, embed_blocks, embed_columns, workspace
+
+MAX_ROWS = 16_384  # whose features are held while fitting
+PIECES = 8
 
 
 @stored("monitor_detector")
@@ -28,20 +34,15 @@ class Detector:
 
     @classmethod
     def fit(cls, rows: Floats, layout: Layout, arl: float, options: Options) -> Self:
-        rng, dependent = np.random.default_rng(options.seed), options.dependence != "none"
-        residuals = Residuals.fit(rows, layout, arl, dependent)
-        views, features = Views.fit(*residuals.replay(frozen(rows)), layout, rng)
+        rng = np.random.default_rng(options.seed)
+        residuals = Residuals.fit(rows, layout, arl, options.memory)
+        views, features = Views.fit(*_sample(*residuals.replay(rows)), layout, rng)
         mean = features[:-1].mean(axis=0, dtype=np.float64).astype(np.float32)
-        limits = set_limits(
-            features,
-            mean,
-            views.edges,
-            arl,
-            dependent,
-            bool(residuals.wandering),
-            np.where(views.columns < 0, 1, 1 / len(layout.names)),
-            rng,
-        )
+        limits = chance_limits(features, mean, views.edges, views.shares, arl, rng)
+        if options.memory != 1:
+            wanders = np.isin(views.columns, residuals.wandering and [*residuals.wandering, JOINT])
+            limits *= margins(features[:-1], mean, views.edges, wanders, options.memory, arl, rng)
+        limits += np.outer(_tolerances(options.min_effect, layout, views), SCALES)
         sums = np.zeros((len(SCALES), len(mean)), np.float32)
         return cls(residuals, views, mean, (limits**-2).astype(np.float32), sums)
 
@@ -70,6 +71,28 @@ class Detector:
         return np.sqrt(squares.T * self.weights)
 
 
+def _tolerances(min_effect: float | dict[Name, float], layout: Layout, views: Views) -> Floats:
+    """The MMD that each view is to overlook. It adds at most τ times itself to ‖S‖, so the rate holds."""
+    if isinstance(min_effect, dict):
+        if unknown := [name for name in min_effect if name not in layout.names]:
+            raise OptionError(f"min_effect names {unknown[0]!r}, which is not one of the watched columns")
+        effects = [min_effect.get(name, 0.0) for name in layout.names]
+    else:
+        effects = [min_effect] * len(layout.names)
+    # A joint view must overlook what any of its columns may do. It is last, where JOINT finds it.
+    return math.sqrt(2) * np.array([*effects, max(effects[layout.vectors :], default=0)])[views.columns]
+
+
+def _sample(values: Floats, flags: Floats) -> tuple[Floats, Floats]:
+    """Of a long reference, evenly spaced pieces: unbroken, so that they show its dependence."""
+    if len(values) <= MAX_ROWS:
+        return values, flags
+    length = MAX_ROWS // PIECES
+    starts = np.linspace(0, len(values) - length, PIECES).astype(np.int64)
+    chosen = np.add.outer(starts, np.arange(length)).ravel()
+    return values[chosen], flags[chosen]
+
+
 @jit
 def _scan(
     rows: Floats,
@@ -82,14 +105,14 @@ def _scan(
     weights: Singles,
     sums: Singles,
 ) -> tuple[int, float, int]:
-    values, flags = np.empty((1, len(channels))), np.empty((len(spans) - 1, 3))
+    values, flags = np.empty((1, len(channels))), np.empty((len(spans) - 1, FLAGS))
     features, squares = np.empty_like(mean), np.empty_like(weights)
-    phases, waves = workspace()
+    room = workspace()
     flat, flat_weights = squares.ravel(), weights.ravel()
     taken, highest, incomplete = 0, np.float32(0), 0
     while taken < len(rows) and highest < 1:
-        incomplete += step(rows[taken], channels, values[0], flags)
-        embed(values, flags, spans, blocks, turns, phases, waves, features)
+        incomplete += step(rows, taken, channels, values, flags)
+        embed_blocks(values, blocks, turns, room, features, embed_columns(values, flags, spans, features))
         accumulate(features, mean, edges, sums, squares)
         highest = np.float32(0)
         for k in range(len(flat)):

@@ -6,14 +6,14 @@
 import numpy as np
 
 from ..arrays import Floats, Ints, Singles
-from ..compiled import add, jit
+from ..compiled import add, inline, jit
 
 SCALES = (4, 16, 64, 256)
 _D0, _D1, _D2, _D3 = (np.float32(1 - 1 / scale) for scale in SCALES)
 _TINY = np.float32(1e-15)  # keeps a sum that only decays out of the slow subnormal range
 
 
-@jit
+@inline
 def accumulate(features: Singles, mean: Singles, edges: Ints, sums: Singles, squares: Singles) -> None:
     """Add one row to `sums`, of shape (scales, features), and write ‖S‖² by view and scale."""
     for view in range(len(edges) - 1):

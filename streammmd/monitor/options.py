@@ -56,6 +56,15 @@ class Options:
         else:
             self.min_effect = _effect(self.min_effect)
 
+    @property
+    def memory(self) -> int | None:
+        """The rows after which the stream has forgotten itself, or None if that is to be measured."""
+        return (
+            {"auto": None, "none": 1}[self.dependence]
+            if isinstance(self.dependence, str)
+            else self.dependence
+        )
+
     def check_clock(self, clock: Name | None) -> None:
         for name, value in {"reference": self.warmup, "arl": self.arl, "period": self.period}.items():
             if isinstance(value, Duration) and clock is None:

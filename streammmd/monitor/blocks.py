@@ -1,0 +1,63 @@
+"""Fitting the kernels on several features at once: Fourier frequencies, and landmarks.
+
+A row's remoteness is its distance to the nearest landmark. A few rows of a new kind hardly move a kernel's
+mean, but each of them is remote.
+"""
+
+import numpy as np
+
+from ..arrays import Floats
+from ..kernels.default import measure
+from ..kernels.fourier import Frequencies
+from ..kernels.ladder import Family
+from ..kernels.scaling import Scaling
+from .channels import LIMIT
+
+FREQUENCIES = 64
+LANDMARKS = 64
+PROBES = 256  # rows whose distances set the bandwidth
+FOLDS = 50  # stretches of the reference
+
+BLOCK = np.dtype(
+    [
+        ("start", np.int64),  # its features are start:stop
+        ("stop", np.int64),
+        ("at", np.int64),  # its first row in the table of frequencies and landmarks
+        ("centre", np.float64),  # of remoteness
+        ("scale", np.float64),
+        ("squares", np.float64, LANDMARKS),  # ‖landmark‖²
+    ]
+)
+
+
+def fit_block(block: np.void, rows: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """The frequencies and landmarks, one a column, and each row's scaled remoteness."""
+    probes = rows[rng.permutation(len(rows))[:PROBES]]
+    median = measure(probes[::2], probes[1::2]).median
+    landmarks, distances = _landmarks(rows, rng)
+    scaling = Scaling.fit(np.round(distances / median, 5)[:, None], np.ones(1, bool))  # rounding leaves 1e-8
+    block["squares"], block["centre"] = np.vecdot(landmarks, landmarks), scaling.centre[0] * median
+    block["scale"] = (0.1 if len(scaling.constant) else max(scaling.scale[0], 0.01)) * median
+    turns = np.hstack([_frequencies(rows.shape[1], median, rng), landmarks.T])
+    return turns, (distances - block["centre"]) / block["scale"]
+
+
+def _frequencies(width: int, sigma: float, rng: np.random.Generator) -> Floats:
+    """So few would favour some directions by chance, unless they are made orthogonal."""
+    drawn = Frequencies.draw(Family(0, width, 2, (sigma,)), FREQUENCIES, rng).turns
+    left, sizes, right = np.linalg.svd(drawn, full_matrices=False)
+    turns: Floats = np.sqrt(np.mean(sizes**2)) * left @ right
+    return turns
+
+
+def _landmarks(rows: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Random rows, all different, and each row's distance to the nearest that another stretch has too."""
+    n, width = rows.shape
+    kinds = np.unique(np.vecdot(rows, rng.standard_normal(width)), return_inverse=True)[1]
+    drawn = rng.permutation(n)
+    chosen = np.resize(drawn[np.sort(np.unique(kinds[drawn], return_index=True)[1])], LANDMARKS)
+    landmarks, folds = rows[chosen], np.arange(n) * FOLDS // n
+    local = ~((kinds[:, None] == kinds[chosen]) & (folds[:, None] != folds[chosen])).any(axis=0)
+    squares = np.vecdot(rows, rows)[:, None] - 2 * rows @ landmarks.T + np.vecdot(landmarks, landmarks)
+    squares[local & (folds[:, None] == folds[chosen])] = np.inf
+    return landmarks, np.sqrt(np.clip(squares.min(axis=1), 0, LIMIT**2))

@@ -1,0 +1,160 @@
+"""What the reference says about each feature: its scale, how it follows its own past, and how far it may go."""
+
+import math
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ..arrays import Floats
+from ..compiled import jit
+from ..kernels.scaling import Scaling
+
+MAX_ORDER = 8  # of the autoregression
+FOLLOW = 32  # the rows over which the level follows a wandering sensor
+FEWEST_STRETCHES = 16  # independent ones in the reference; with fewer, its mean is no anchor
+KPSS = 1.17  # a steady sensor exceeds it once in 1,000, and each further 2/π² is e times rarer
+OUTLIER = 8.0  # in spreads
+LIMIT = 1e6  # of scaled values
+RARER = 10  # each flag is set to come by chance this many times less often than `arl`
+
+#: One record a feature. Those of a field have only a place and a scale.
+CHANNEL = np.dtype(
+    [
+        ("feature", np.int64),
+        ("column", np.int64),
+        ("centre", np.float64),
+        ("scale", np.float64),
+        ("constant", np.int64),
+        # The rest is in scaled units. First what is fitted,
+        ("order", np.int64),
+        ("phi", np.float64, MAX_ORDER),
+        ("cap", np.float64),  # a deviation beyond it is an outlier
+        ("offset", np.float64),  # the residuals' median
+        ("spread", np.float64),  # and theirs; 0 where there are none
+        ("jump", np.float64),  # a residual, in spreads, that is not to be expected
+        ("reach", np.float64),  # a distance from the slow level that is not to be expected
+        ("patience", np.int64),  # repeats of one value that are to be expected
+        ("slow_gain", np.float64),  # 1 / the reference's rows if the sensor wanders, else 0
+        # then what the stream has left behind.
+        ("age", np.int64),
+        ("scaled", np.float64),  # the last value
+        ("repeats", np.int64),
+        ("lags", np.float64, MAX_ORDER),
+        ("level", np.float64),
+        ("slow_level", np.float64),
+        ("home", np.float64),  # the level before a jump or an incident
+        ("tether", np.float64),  # within this of home, the sensor is back
+        ("jumped", np.int64),  # rows since a jump
+        ("tethered", np.int64),  # rows since an incident began
+    ]
+)
+
+
+def fit_vector(channels: np.ndarray, rows: Floats) -> None:
+    """One scale for all of a vector's numbers, at which a typical row lies 1 from the centre."""
+    rows = rows[np.isfinite(rows).all(axis=1)]
+    if len(rows):
+        channels["centre"] = np.sort(rows, axis=0)[len(rows) // 2]
+        lengths = np.hypot.reduce(rows / 2 - channels["centre"] / 2, axis=1)
+        channels["scale"] = 2 * np.median(lengths[lengths > 0]) if lengths.any() else 1.0
+
+
+def fit_sensors(channels: np.ndarray, rows: Floats, arl: float, memory: int | None) -> None:
+    """`memory` is the rows after which the stream has forgotten itself, if the user knows."""
+    moving = []
+    for c, column in zip(channels, rows.T, strict=True):
+        values = column[np.isfinite(column), None]
+        scaling = Scaling.fit(values if len(values) else np.zeros((1, 1)), np.ones(1, bool))
+        c["centre"], c["scale"], c["constant"] = scaling.centre[0], scaling.scale[0], len(scaling.constant)
+        if not c["constant"] and len(values) >= 2 * MAX_ORDER:
+            moving.append((c, np.clip(scaling(values)[:, 0], -LIMIT, LIMIT)))
+    creep = [_creep(scaled, memory) for _, scaled in moving]
+    # Among many sensors one will pass KPSS by chance, so it takes more to show that any wanders.
+    unsteady = any(statistic > KPSS + 2 * math.log(len(creep)) / math.pi**2 for statistic in creep)
+    for (c, scaled), statistic in zip(moving, creep, strict=True):
+        _fit_sensor(c, scaled, unsteady and statistic > KPSS, arl, memory)
+
+
+def _fit_sensor(c: np.void, scaled: Floats, wanders: bool, arl: float, memory: int | None) -> None:
+    n, c["cap"] = len(scaled), OUTLIER
+    phi, residuals, length = _autoregress(scaled, OUTLIER, 0 if memory == 1 else MAX_ORDER)
+    stretches = n / (memory or length)
+    if wanders:
+        deviations, stretches = _deviations(scaled), 0
+        c["slow_gain"], c["cap"] = 1 / n, OUTLIER * _spread(deviations)
+        phi, residuals, _ = _autoregress(deviations, c["cap"], MAX_ORDER)
+    c["order"], c["phi"][: len(phi)] = len(phi), phi
+    c["offset"], c["spread"] = np.median(residuals), _spread(residuals)
+    c["jump"] = _largest(np.abs(residuals - c["offset"]), RARER * arl) / c["spread"]
+    # A shock that lingers must stay within reach; one that is gone by the next row is harmless.
+    c["reach"] = max(_reach(scaled, stretches, RARER * arl), c["jump"] * c["spread"] if length > 2 else 0)
+    c["patience"] = _patience(scaled, RARER * arl)
+
+
+def _spread(values: Floats) -> float:
+    return float(Scaling.fit(values[:, None], np.ones(1, bool)).scale[0])
+
+
+def _autoregress(deviations: Floats, cap: float, max_order: int) -> tuple[Floats, Floats, float]:
+    """φ by least squares, the residuals, and the rows that this model makes worth one independent row."""
+    n = len(deviations) - MAX_ORDER
+    lagged = np.lib.stride_tricks.sliding_window_view(np.clip(deviations, -cap, cap), MAX_ORDER + 1)[:, ::-1]
+    cov = np.cov(lagged.T) + 1e-9 * cap**2 * np.eye(MAX_ORDER + 1)
+    fits = [np.linalg.solve(cov[1 : p + 1, 1 : p + 1], cov[0, 1 : p + 1]) for p in range(max_order + 1)]
+    noise = np.array([cov[0, 0] - phi @ cov[0, 1 : len(phi) + 1] for phi in fits])
+    order = np.argmin(n * np.log(noise) + 2 * math.log(n) * np.arange(len(fits)))  # BIC, with twice the price
+    phi = fits[order]
+    length = noise[order] / cov[0, 0] / max(1 - phi.sum(), 1 / n) ** 2
+    return phi, deviations[MAX_ORDER:] - lagged[:, 1 : order + 1] @ phi, min(max(length, 1.0), n)
+
+
+def _creep(scaled: Floats, memory: int | None) -> float:
+    """The KPSS statistic, or infinity for a sensor too slow for this reference to tell."""
+    if memory != 1 and len(scaled) < FEWEST_STRETCHES * (
+        memory or _autoregress(scaled, OUTLIER, MAX_ORDER)[2]
+    ):
+        return math.inf
+    return 0.0 if memory else _kpss(scaled)
+
+
+def _kpss(scaled: Floats) -> float:
+    """Kwiatkowski, Phillips, Schmidt and Shin's statistic: large if the mean does not stay put.
+
+    The long-run variance is taken about a line, or a trend would pass for dependence and hide itself.
+    """
+    bounded, time = np.arctan(scaled / 2), np.linspace(-1, 1, len(scaled))
+    bounded -= bounded.mean()
+    noise = bounded - time * (time @ bounded) / (time @ time)
+    variance = noise.var() * _autoregress(noise, 2 * math.pi, MAX_ORDER)[2]
+    return float(np.mean(np.cumsum(bounded) ** 2) / max(len(scaled) * variance, 1e-300))
+
+
+def _largest(sizes: Floats, rows: float) -> float:
+    """The largest to be expected in so many rows, if the tail is a power law (Weissman, with Hill's index)."""
+    k = math.isqrt(len(sizes))
+    top = np.maximum(np.sort(sizes)[-k - 1 :], 1e-6 * sizes.max() + 1e-300)
+    index = min(float(np.log(top[1:] / top[0]).mean()), 1.0)
+    return float(max(top[0] * (k * rows / len(sizes)) ** index, 2 * top[-1]))
+
+
+def _reach(scaled: Floats, stretches: float, rows: float) -> float:
+    """Student's prediction bound for so many rows, from so many independent stretches (at least 4)."""
+    stretches = max(stretches, 4)
+    student = -stdtrit(stretches, min(len(scaled) / stretches / rows, 1e-4))
+    typical = np.quantile(np.abs(scaled), 0.995)
+    return float(max(student * np.sqrt(np.mean(np.minimum(scaled**2, typical**2))), 2 * typical, 1.0))
+
+
+def _patience(scaled: Floats, rows: float) -> int:
+    """Twice the longest run of one value to be expected in so many rows. It grows as log(rows)."""
+    longest = np.diff(np.flatnonzero(np.r_[True, scaled[1:] != scaled[:-1], True])).max() - 1
+    return math.ceil(2 * longest * max(math.log(rows, len(scaled)), 1))
+
+
+@jit
+def _deviations(scaled: Floats) -> Floats:
+    deviations, level = np.empty_like(scaled), scaled[0]
+    for i in range(len(scaled)):
+        deviations[i] = scaled[i] - level
+        level += max(1 / FOLLOW, 1 / (i + 1)) * deviations[i]
+    return deviations
