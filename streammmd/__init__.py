@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .errors import OptionError as OptionError
     from .errors import StateError as StateError
     from .errors import StreamMMDWarning as StreamMMDWarning
+    from .files import read as read
     from .kernels import Gaussian as Gaussian
     from .kernels import Laplace as Laplace
     from .kernels import PerFeature as PerFeature
@@ -45,6 +46,7 @@ _HOMES = {
     "WeisfeilerLehman": "kernels.graph",
     "plan": "planner",
     "quadratic_test": "quadratic",
+    "read": "files",
     "two_sample_test": "driver",
     "witness": "quadratic",
 }

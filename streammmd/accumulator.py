@@ -34,6 +34,7 @@ class Accumulator:
     experiment: Experiment | None = None
     looks: Looks | None = None
     merged: list[int] = field(default_factory=list)
+    bookmark: dict[str, Any] = field(default_factory=dict)  # the command's own notes, which are only kept
 
     @cached_property
     def embed(self) -> Embed | None:
@@ -58,15 +59,7 @@ class Accumulator:
         """Queue a chunk, or those of its rows to `keep`. It is borrowed until `advance` has run."""
         schema, counts = self.intake.schema, self.intake.sides[side]
         for block in schema.blocks(chunk, NAMES[side], counts.rows, self.embed):
-            whole = len(block) == len(chunk)
-            self._admit(
-                side,
-                block,
-                chunk if whole else None,
-                run,
-                keep if keep is None else keep[: len(block)],
-                times,
-            )
+            self._admit(side, block, chunk if len(block) == len(chunk) else None, run, keep, times)
 
     def take_rows(self, x_row: Any, y_row: Any) -> None:
         """Queue a row of either side or both. If one is refused, neither is taken."""
@@ -99,7 +92,7 @@ class Accumulator:
             self.intake.sides[side].categories.add(schema.categories(chunk))
 
     def advance(self, run: Map = map, *, final: bool = False) -> None:
-        """Use the pairs that are waiting. `final` ends the warm-up and uses the very last, so do it to a copy."""
+        """Use the pairs that are waiting. `final` uses the very last, so do that only to a copy."""
         with uninterrupted():
             try:
                 self.intake.match(final=final)

@@ -101,6 +101,7 @@ def _estimates(state: Accumulator, experiment: Experiment, level: int, memory: f
         null_draws=scores.null_draws,
         shares=bank.shares,
         feature_variance=tester.spread.means[level] if isinstance(tester, Sketch) else None,
+        feature_overlap=tester.overlap(level, estimate) if isinstance(tester, Sketch) else None,
         training=experiment.training(options),
     )
     return {

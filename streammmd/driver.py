@@ -44,21 +44,23 @@ def two_sample_test(
     return run(acc, x, y, max_rows=max_rows, max_seconds=max_seconds, workers=workers, progress=progress)
 
 
-def run(
-    acc: StreamingMMD,
-    x: Any,
-    y: Any,
+def run(acc: StreamingMMD, x: Any, y: Any, **limits: Any) -> Result:
+    """Feed `acc`, which the caller may then save."""
+    return drive(Pump(acc._state, x, y), **limits)
+
+
+def drive(
+    pump: Pump,
     *,
     max_rows: int | None = None,
     max_seconds: float | None = None,
     workers: int = 1,
     progress: bool = False,
 ) -> Result:
-    """Feed `acc`, which the caller may then save."""
     limit = sys.maxsize if max_rows is None else check_count("max_rows", max_rows, 0)
     seconds = math.inf if max_seconds is None else check_between("max_seconds", max_seconds, 0, math.inf)
     workers, deadline = check_count("workers", workers), time.monotonic() + seconds
-    state, pump = acc._state, Pump(acc._state, x, y)
+    state = pump.state
     rows = _expected_rows(pump, limit)
     if train_half := bool(rows is not None and state.options.trains and state.options.train is None):
         state.options = dataclasses.replace(state.options, train=max((rows or 0) // 2, 1))
@@ -68,7 +70,7 @@ def run(
     with thread_map(workers) as spread, progress_bar(rows, enabled=progress) as show:
         try:
             with _applying(pump, spread, behind=behind) as apply:
-                for step in pump.steps(both=False, limit=limit, borrow=not behind):
+                for step in pump.steps(both=False, limit=limit):
                     apply(step)
                     show(min(map(pump.delivered, range(2))))
                     if time.monotonic() > deadline or (step.ends_block and decided(state)):
@@ -115,9 +117,7 @@ def _unread(pump: Pump) -> list[str]:
         longer.length == rows or (longer.length is None and longer.take(1) is None)
     ):
         return []
-    return [
-        f"{NAMES[shorter]} ended first, so only the first {rows:,} rows of {NAMES[1 - shorter]} were used."
-    ]
+    return [f"{NAMES[shorter]} ended first, so only the first {rows:,} rows of {NAMES[1 - shorter]} count."]
 
 
 @contextmanager

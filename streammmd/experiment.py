@@ -1,8 +1,8 @@
 """A test whose kernels are fixed: the summaries that it keeps, and the order in which rows reach them."""
 
 import copy
+import math
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -37,8 +37,8 @@ class Experiment:
 
     @classmethod
     def fit(cls, options: Options, schema: Schema, x: Floats, y: Floats) -> Self:
-        """Fix the kernels on the warm-up. All of this is blind to the side, so those rows can be tested too."""
-        bank = Bank.fit(options.kernel, x, y, schema.features, schema.numeric, vectors(schema))
+        """Fix the kernels on the warm-up. This is blind to the side, so those rows can be tested too."""
+        bank = Bank.fit(options.kernel, x, y, schema.features, schema.numeric, schema.vectors)
         tester, trainer, selector = new_estimator(options, bank, x, y), None, options.selector
         distance = (
             measure_distances(bank.prepare(x), bank.prepare(y)).median if options.select == "median" else 0.0
@@ -137,15 +137,6 @@ class Experiment:
             self._choose(options)
 
 
-def vectors(schema: Schema) -> dict[str | int, slice]:
-    """The features of each column that is a vector of numbers."""
-    ends = np.searchsorted(schema.owner, np.arange(len(schema.names) + 1)).tolist()
-    spans = {name: slice(*span) for name, span in zip(schema.names, pairwise(ends), strict=True)}
-    return {
-        name: own for name, own in spans.items() if own.stop - own.start > 1 and schema.numeric[own].all()
-    }
-
-
 def _spawn(estimator: Estimator) -> Estimator:
     return estimator.spawn([tally.cleared() for tally in estimator.tallies])
 
@@ -165,7 +156,7 @@ def _fixed_weights(options: Options, kernels: int) -> Floats | None:
         return None
     if len(options.select) != kernels:
         raise OptionError(f"select has {len(options.select)} weights, but there are {kernels} kernels")
-    return np.array(options.select) / sum(options.select)
+    return np.array(options.select) / math.fsum(options.select)
 
 
 def _dense_rows(options: Options) -> int:

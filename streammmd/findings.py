@@ -56,11 +56,14 @@ def _rows_left_out(state: Accumulator) -> Iterator[str]:
     for name, side, queue in zip(NAMES, intake.sides, intake.queues, strict=True):
         if side.missing_by_feature is not None:
             column = column_name(intake.schema.names[intake.schema.owner[np.argmax(side.missing_by_feature)]])
-            yield f"{side.missing:,} of {name}'s {side.rows:,} rows were left out for missing values, most in {column}."
+            yield (
+                f"{side.missing:,} of {name}'s {side.rows:,} rows were left out for missing values, "
+                f"most often in {column}."
+            )
         if side.overflow:
             yield f"{name} ran too far ahead, and {side.overflow:,} of its rows were dropped from the buffer."
         if (unpaired := queue.rows - intake.pairs) > max(side.rows // 100, 1):
-            yield f"The last {unpaired:,} rows of {name} have no row of the other side to pair with, and are not used."
+            yield f"The last {unpaired:,} rows of {name} have no partner on the other side, and are not used."
 
 
 def _order(state: Accumulator) -> Iterator[str]:
@@ -83,4 +86,4 @@ def _training(state: Accumulator) -> Iterator[str]:
         and experiment.train_rows
         and not (experiment.in_training or experiment.training(state.options))
     ):
-        yield f"{experiment.train_rows} rows are too few to choose a kernel by, so all are used. Raise `train`."
+        yield f"{experiment.train_rows} rows are too few to choose a kernel by, so all are used."

@@ -8,6 +8,7 @@ import numpy as np
 
 from .accumulator import Accumulator
 from .arrays import Bools, Floats
+from .errors import DataError
 from .intake.arrivals import arrivals
 from .intake.pairing import NAMES
 from .intake.queue import capacity
@@ -41,6 +42,8 @@ class Pump:
             as_source(() if data is None else data, objects=objects, side=name)
             for name, data in zip(NAMES, (x, y), strict=True)
         ]
+        if self.sources[0] is self.sources[1]:
+            raise DataError("x and y are the same open file, whose rows they would split. Open it twice")
         self.read = [0, 0]
         self.ended = [False, False]
         self.thinning: dict[int, Thinning] = {}
@@ -71,14 +74,11 @@ class Pump:
         thinning = self.thinning.get(side)
         return thinning.kept_by(self.read[side]) if thinning else self.read[side]
 
-    def steps(self, *, both: bool, limit: int = sys.maxsize, borrow: bool = True) -> Iterator[Step]:
-        """Until `both` inputs end, or either does, or the slower has given `limit` rows.
+    def steps(self, *, both: bool, limit: int = sys.maxsize) -> Iterator[Step]:
+        """Until `both` inputs end, or either does, or the slower has given `limit` rows."""
+        return self._by_time(both, limit) if self.state.intake.latest else self._in_order(both, limit)
 
-        Unless `borrow`, a generator's blocks are copied, since it may refill them while they are in use.
-        """
-        return self._by_time(both, limit) if self.state.intake.latest else self._in_order(both, limit, borrow)
-
-    def _in_order(self, both: bool, limit: int, borrow: bool) -> Iterator[Step]:
+    def _in_order(self, both: bool, limit: int) -> Iterator[Step]:
         target = 0
         while live := [side for side in range(2) if not self.ended[side]]:
             side = min(live, key=self.delivered)
@@ -95,16 +95,10 @@ class Pump:
             if chunk is None:
                 yield Step(None, complete)
                 continue
-            if (
-                isinstance(chunk, np.ndarray)
-                and self.sources[side].length is None
-                and not (borrow and complete)
-            ):
-                chunk = chunk.copy()
             yield Step(Delivery(side, chunk, thinning and thinning.keep(first, len(chunk))), complete)
 
     def _by_time(self, both: bool, limit: int) -> Iterator[Step]:
-        """Read whichever side is behind in time: that of the time column, else its share of a known length."""
+        """Read whichever side is behind: by the time column, or else by its share of a known length."""
         intake, lengths = self.state.intake, [source.length for source in self.sources]
         latest = intake.latest
         assert latest

@@ -66,8 +66,8 @@ def _size(result: "Result") -> Iterator[str]:
     if not math.isnan(result.effect):
         low, high = result.effect_interval
         yield (
-            f"{result.effect:.3g} on a scale from 0 (the same) to 1 (nothing in common), and between {low:.2g} "
-            f"and {high:.2g} with {100 * (1 - result.alpha):g}% confidence."
+            f"{result.effect:.3g} on a scale from 0 (the same) to 1 (nothing in common), and "
+            f"between {low:.2g} and {high:.2g} with {100 * (1 - result.alpha):g}% confidence."
         )
     if isinstance(result.min_effect, float) and result.min_effect:
         yield f"The least that matters is {result.min_effect:g}."
@@ -93,8 +93,8 @@ def _rows(result: "Result") -> Iterator[str]:
     yield f"{result.rows:,} a side{trained}."
     if result.memory and result.memory > 1:
         yield (
-            f"Neighbouring rows resemble each other: about {result.memory:,.3g} are worth one independent row, "
-            f"so these count as {result.effective_rows:,.0f}."
+            f"Neighbouring rows resemble each other: about {round(result.memory, 1):,g} are worth one "
+            f"independent row, so these count as {result.effective_rows:,.0f}."
         )
 
 

@@ -86,5 +86,6 @@ class Details:
     null_draws: Any = None
     shares: Any = None  # of the false-alarm rate, by kernel
     feature_variance: Any = None  # the sketch's E‖d - E d‖², by kernel
+    feature_overlap: Any = None  # and tr Σ², where Σ is the covariance of d
     training: Any = None  # what the selector saw
     train_half: bool = False  # whether `train` was half of a known length

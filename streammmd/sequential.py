@@ -1,4 +1,4 @@
-"""The looks of a sequential test. They fall at row counts fixed beforehand, so a user's own change nothing."""
+"""The looks of a sequential test. They fall at fixed row counts, so a user's own looks change nothing."""
 
 import math
 from dataclasses import dataclass, field

@@ -37,7 +37,7 @@ def _sizes(grams: Floats, shares: Floats, rows: Floats) -> Sizes:
     """MMD² = δᵀKδ less its bias tr KΣ, where δ is the difference of the shares and Σ its covariance."""
     delta, pooled = shares[0] - shares[1], shares.mean(axis=0)
     witness = grams @ delta
-    bias = (1 - np.vecdot(grams @ shares.T, shares.T, axis=-2)) @ (1 / np.maximum(rows - 1, 1))
+    bias = (1 - np.vecdot(shares @ grams, shares)) @ (1 / np.maximum(rows - 1, 1))
     mmd2 = witness @ delta - bias
     first_order = 4 * (witness**2 @ shares.T - (witness @ shares.T) ** 2) @ (1 / rows)
     means = grams @ pooled

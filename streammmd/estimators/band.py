@@ -50,8 +50,8 @@ class Band:
         self.marks += other.total  # as if the other's rows had come first
 
     def scan(self, x: Floats, y: Floats, clock: int, batches: Ints, starts: Ints) -> Floats:
-        """The products, of shape (PRODUCTS, terms, rungs). Level l's terms begin at `starts[l]`."""
-        out = np.zeros((PRODUCTS, starts[-1], len(self.kernels)))
+        """The products, of shape (PRODUCTS, rungs, terms). Level l's terms begin at `starts[l]`."""
+        out = np.zeros((PRODUCTS, len(self.kernels), starts[-1]))
         f = self.frequencies
         sums = (self.total, self.prior, self.marks)
         _scan(x, y, f.start, f.turns, f.factors, f.doublings, sums, clock, batches, starts.copy(), out)
@@ -108,8 +108,8 @@ def _rows(
                 wd, ww, dd, step = add(wd, w * d), add(ww, w * w), add(dd, d * d), add(step, change * change)
                 work[group + place] += d
                 work[last + place] = d
-        out[0, at + i, rung], out[1, at + i, rung], out[2, at + i, rung] = wd, ww, dd
-        out[3, at + i, rung] = step if i else 0.0
+        out[0, rung, at + i], out[1, rung, at + i], out[2, rung, at + i] = wd, ww, dd
+        out[3, rung, at + i] = step if i else 0.0
     for f in range(2 * WIDTH):
         total[rung, f] += work[group + f]
 
@@ -124,4 +124,4 @@ def _batch(total: Floats, prior: Floats, marks: Floats, out: Floats, slot: int) 
             d, w = now[f] - last[f], older[f] + before[f]
             wd, ww, dd = add(wd, w * d), add(ww, w * w), add(dd, d * d)
             older[f], last[f] = last[f], now[f]
-        out[0, slot, rung], out[1, slot, rung], out[2, slot, rung] = wd, ww, dd
+        out[0, rung, slot], out[1, rung, slot], out[2, rung, slot] = wd, ww, dd

@@ -38,6 +38,7 @@ class Sketch(Estimator):
     sizes: Floats  # frequencies, by kernel
     spread: Scatter
     energy: Floats  # Σ‖d‖²
+    links: Floats  # Σ⟨d, d'⟩², over disjoint pairs of neighbouring rows
     prior_rows: int = 0
     clock: int = 0  # rows that came in order, as opposed to by merging
 
@@ -65,6 +66,7 @@ class Sketch(Estimator):
             sizes=np.array(sizes, float),
             spread=spread,
             energy=energy,
+            links=np.zeros(len(bank)),
         )
 
     def update(self, bank: Bank, x: Floats, y: Floats, run: Map) -> None:
@@ -76,12 +78,12 @@ class Sketch(Estimator):
         batches = np.array(self.batches)
         done, will_be_done = self.clock // batches, (self.clock + len(x)) // batches
         starts = np.concatenate([[0], np.cumsum(will_be_done - done)])
-        products = np.zeros((PRODUCTS, starts[-1], len(self.sizes)))
+        products = np.zeros((PRODUCTS, len(self.sizes), starts[-1]))
         scans = run(lambda band: band.scan(x, y, self.clock, batches, starts), self.bands)
         for band, scanned in zip(self.bands, scans, strict=True):
-            products[:, :, band.kernels] += scanned
-        products /= self.sizes
-        wd, ww, dd, steps = products
+            products[:, band.kernels] += scanned
+        products /= self.sizes[:, None]
+        wd, ww, dd, steps = products.transpose(0, 2, 1)
         h = np.divide(wd, np.sqrt(ww), out=np.zeros_like(wd), where=ww > NEGLIGIBLE * dd)
 
         others = self.prior_rows + self.rows - self.clock
@@ -95,6 +97,8 @@ class Sketch(Estimator):
                 self.tallies[level].add(h[terms] if level else h[:last])
         self.spread.add_steps(steps[: len(x)], len(x) + len(x) // -GROUP)
         self.energy += dd[: len(x)].sum(axis=0)
+        even, odd = slice(0, len(x) - 1, 2), slice(1, len(x), 2)
+        self.links += (((dd[even] + dd[odd] - steps[odd]) / 2) ** 2).sum(axis=0)
         self.rows += len(x)
         self.clock += len(x)
 
@@ -110,6 +114,14 @@ class Sketch(Estimator):
         variances = covariance.diagonal()
         stretch = np.sqrt(1 + np.divide(sampling, variances, out=np.zeros_like(size), where=variances > 0))
         return Estimate(mmd2, covariance * stretch * stretch[:, None], 4 * along.diagonal() / n)
+
+    def overlap(self, level: int, estimate: Estimate) -> Floats:
+        """tr Σ², where Σ is the covariance of d, per row. E⟨d, d'⟩² is that plus 2 μᵀΣμ + MMD⁴."""
+        if level:  # a batch's sum is nearly normal, so its squared norm has variance 2 tr Σ²
+            u, uu = self.spread.sums[:2, level] / self.spread.counts[level]
+            return np.maximum(uu - u * u, 0) / 2
+        mmd2 = np.maximum(estimate.mmd2, 0)
+        return np.maximum(self.links / (self.rows // 2) - mmd2 * (estimate.slope * self.rows / 2 + mmd2), 0)
 
     def _squared_mean(self) -> tuple[Floats, Floats]:
         """‖S / n‖², and its variance from the choice of frequencies, which are sorted and stratified."""
@@ -131,6 +143,7 @@ class Sketch(Estimator):
             bands=[band.spawn() for band in self.bands],
             spread=Scatter.empty(self.batches, len(self.sizes)),
             energy=np.zeros_like(self.energy),
+            links=np.zeros_like(self.links),
             prior_rows=self.prior_rows + self.rows,
             rows=0,
             clock=0,
@@ -142,3 +155,4 @@ class Sketch(Estimator):
             ours.merge(theirs)
         self.spread.merge(other.spread)
         self.energy += other.energy
+        self.links += other.links

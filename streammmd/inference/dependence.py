@@ -11,7 +11,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import stdtr
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
+from ..compiled import jit
 from ..state import stored
 from . import MIN_TERMS
 
@@ -38,11 +39,8 @@ class Scatter:
 
     def add(self, level: int, wd: Floats, ww: Floats, dd: Floats, h: Floats, behind: Ints) -> None:
         """Add batches from their products with W, a sum over `behind` earlier rows that estimates E D."""
-        batch = self.batches[level]
-        share = batch / behind[:, None]
-        u = np.maximum(dd - 2 * share * wd + share**2 * ww, 0) / (batch * (1 + share))
-        self.counts[level] += len(u)
-        self.sums[:, level] += np.sum([u, u * u, h, h * h, ww * (share / batch) ** 2], axis=1)
+        self.counts[level] += len(behind)
+        self.sums[:, level] += _sums(wd, ww, dd, h, behind, self.batches[level])
 
     def add_steps(self, steps: Floats, count: int) -> None:
         self.steps += steps.sum(axis=0)
@@ -60,10 +58,28 @@ class Scatter:
         means: Floats = self.sums[0] / np.maximum(self.counts[:-1, None], 1)
         return means
 
+    @property
+    def moving(self) -> Bools:
+        """The kernels under which the difference varies by more than its rounding error."""
+        return self.sums[0, 0] > 1e-5 * self.sums[4, 0]
+
     def memory(self, level: int) -> float:
         """τ, if the stream forgets itself within this level's batches."""
         single, batched = self.means[[0, level]]
-        return float(np.max(batched[single > 0] / single[single > 0], initial=1.0))
+        return float(np.max(batched[self.moving] / single[self.moving], initial=1.0))
+
+
+@jit
+def _sums(wd: Floats, ww: Floats, dd: Floats, h: Floats, behind: Ints, batch: int) -> Floats:
+    sums = np.zeros((5, wd.shape[1]))
+    for i in range(len(behind)):
+        share = batch / behind[i]  # W's own noise adds this share to ‖D - share · W‖²
+        per_row, per_square = 1 / (batch * (1 + share)), (share / batch) ** 2
+        for k in range(wd.shape[1]):
+            u = max(dd[i, k] - 2 * share * wd[i, k] + share * share * ww[i, k], 0.0) * per_row
+            for at, term in enumerate((u, u * u, h[i, k], h[i, k] ** 2, ww[i, k] * per_square)):
+                sums[at, k] += term
+    return sums
 
 
 class Memory(NamedTuple):
@@ -73,7 +89,7 @@ class Memory(NamedTuple):
 
 def measure(scatter: Scatter) -> Memory:
     """The first level past which the variance grows no more, and then longer batches for safety."""
-    moving = scatter.means[0] > 0
+    moving = scatter.moving
     levels = np.count_nonzero(scatter.counts[:-1] >= 2)
     if not levels or not moving.any():
         return Memory(0, 1.0)

@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Floats
 from ..state import stored
 
-#: The best λ is z / √Σh², so each step down the grid suits twice the rows. It is in units of the first look's.
+#: The best λ is z / √Σh², so each step down suits twice the rows. The unit is the first look's.
 _STEPS = np.arange(64)
 _GRID = 2.0 ** (2.5 - _STEPS / 2)
 _PRIOR = 1 / ((_STEPS + 6) * (_STEPS + 7))

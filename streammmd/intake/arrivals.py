@@ -40,8 +40,7 @@ def arrivals(sources: Sequence[Source]) -> Iterator[Arrival | None]:
                 before = time.monotonic() - start
                 chunk = sources[side].take(ROWS)
                 rows = 0 if chunk is None else len(chunk)
-                own = chunk.copy() if isinstance(chunk, np.ndarray) else chunk
-                post(Arrival(side, own, np.linspace(before, time.monotonic() - start, rows + 1)[1:]))
+                post(Arrival(side, chunk, np.linspace(before, time.monotonic() - start, rows + 1)[1:]))
         except BaseException as error:
             post(error)
 

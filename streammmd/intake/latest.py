@@ -37,7 +37,7 @@ class Latest:
         self.reached = [self.now + 1] * 2
 
     def release(self, *, final: bool) -> tuple[Floats, Floats] | None:
-        """The pairs that no later row can change. Rows that tie with the slower side's time wait for `final`."""
+        """The pairs that no later row can change. Rows that tie with the earlier time wait for `final`."""
         held = [queue.peek(queue.rows) if queue.rows else None for queue in self.ahead]
         width = next((rows.shape[1] for rows in held if rows is not None), 0)
         if not width:
@@ -62,7 +62,7 @@ STALE = 10_000  # unused rows kept, at most
 
 @jit
 def _match(order: Ints, sides: Ints, depth: int) -> tuple[Ints, Ints]:
-    """The pairs, as x's indices over y's, and the rows left on a stack that forgets all but its top `depth`."""
+    """The pairs, as x's indices over y's, and the rows left on a stack of at most `depth`."""
     pairs, stack = np.empty((2, len(order) // 2), np.int64), np.empty(len(order), np.int64)
     count = bottom = top = 0
     for row in order:

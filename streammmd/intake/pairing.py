@@ -40,13 +40,13 @@ class Intake:
         holes = find_holes(block, run)
         if holes is not None and self.refuse_missing:
             row, feature = np.argwhere(holes)[0]
-            self.admit(
-                side, block[:row], run, *(None if part is None else part[:row] for part in (keep, times))
-            )
+            self.admit(side, block[:row], run, keep, times)
             raise self.missing_error(side, feature)
         self.sides[side].count(len(block), holes)
+        keep = None if keep is None else keep[: len(block)]
         if holes is not None:
-            keep = ~holes.any(axis=1) & (True if keep is None else keep)
+            complete = np.asarray(~holes.any(axis=1))
+            keep = complete if keep is None else complete & keep
         if self.latest is None:
             self.queues[side].push(block if keep is None else block[keep])
         else:

@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats
-from ..compiled import add, frozen, jit
+from ..compiled import add, frozen, inline, jit
 from .base import Kernel
 from .gaussian import Gaussian
 from .part import Part
 
 TOP = 2.0  # the widest σ, in median distances
 MIN_RUNGS, MAX_RUNGS = 4, 14
-PROBES = 128  # rows a side whose distances to all the others are measured
+TEMPER = 0.4  # 0 would treat all rungs alike and cost power on shifts; 1 would cost it on fine detail
+PROBES = 96  # rows a side whose distances to all the others are measured
 
 
 class Distances(NamedTuple):
@@ -24,28 +25,34 @@ class Distances(NamedTuple):
 
 def measure(x: Floats, y: Floats) -> Distances:
     """Typical distances between different rows, both sides pooled. Swapping x_i with y_i changes nothing."""
-    probes = np.vstack([side[:: -(-len(side) // PROBES)] for side in (x, y) if len(side)])
-    distances = np.sort(np.hstack([_distances(probes, frozen(side)) for side in (x, y)]), axis=1)
-    ties = np.count_nonzero(distances == 0, axis=1)
-    rows = np.flatnonzero(ties < distances.shape[1])
-    if not len(rows):
+    probes = _probes(x, y)
+    nearest = np.minimum(*(_nearest(probes, frozen(side)) for side in (x, y)))
+    if not np.isfinite(nearest).any():
         return Distances(1.0, 1.0)
-    median = np.median(distances[rows, (ties[rows] + distances.shape[1]) // 2])
-    return Distances(float(median), float(np.median(distances[rows, ties[rows]])))
+    distances = _pairwise(probes)
+    distances = distances[distances > 0] if distances.any() else nearest[np.isfinite(nearest)]
+    return Distances(float(np.median(distances)), float(np.median(nearest[np.isfinite(nearest)])))
 
 
 def fit_ladder(x: Floats, y: Floats) -> tuple[Gaussian, Floats]:
-    """Bandwidths a factor of 2 apart for scaled rows, and each one's share of the false-alarm rate."""
+    """Bandwidths a factor of 2 apart for scaled rows, and each one's share of the false-alarm rate.
+
+    A kernel's mean value is the share of the rows that it reaches from a typical one. The less it
+    reaches, the more ways it has to differ by chance, and the smaller its share. Depth in the ladder
+    would be the wrong measure: between far-apart clusters many rungs reach the same rows.
+    """
     median, nearest = measure(x, y)
     top = TOP * median
     rungs = min(max(1 + math.ceil(math.log2(top / nearest)), MIN_RUNGS), MAX_RUNGS)
-    depth = np.arange(rungs)
-    shares = 1.0 / (1 + depth)
-    return Gaussian(top / 2.0**depth), shares / shares.sum()
+    sigmas = top / 2.0 ** np.arange(rungs)
+    distances = _pairwise(_probes(x, y))[::4, None]
+    reach = np.exp(-((distances / sigmas) ** 2) / 2).sum(axis=0) / max(len(distances), 1)
+    shares = (reach + 1e-3) ** TEMPER
+    return Gaussian(sigmas), shares / shares.sum()
 
 
 def fit_ladders(x: Floats, y: Floats, vectors: Mapping[str | int, slice]) -> tuple[list[Kernel], Floats]:
-    """A ladder on whole rows, with half the false-alarm rate if there are vectors, and one on each of those."""
+    """A ladder on whole rows, and one on each vector. The vectors share half the false-alarm rate."""
     whole, shares = fit_ladder(x, y)
     ladders: list[Kernel] = [whole]
     parts = {name: own for name, own in vectors.items() if own.stop - own.start < x.shape[1]}
@@ -56,13 +63,33 @@ def fit_ladders(x: Floats, y: Floats, vectors: Mapping[str | int, slice]) -> tup
     return ladders, shares / shares.sum()
 
 
+def _probes(x: Floats, y: Floats) -> Floats:
+    return frozen(np.vstack([side[:: -(-len(side) // PROBES)] for side in (x, y) if len(side)]))
+
+
+@inline
+def _distance(a: Floats, i: int, b: Floats, j: int) -> float:
+    total = 0.0
+    for c in range(a.shape[1]):
+        total = add(total, (a[i, c] - b[j, c]) ** 2)
+    return math.sqrt(total)
+
+
 @jit
-def _distances(a: Floats, b: Floats) -> Floats:
-    out = np.empty((len(a), len(b)))
-    for j in range(len(b)):
-        for i in range(len(a)):
-            total = 0.0
-            for c in range(a.shape[1]):
-                total = add(total, (a[i, c] - b[j, c]) ** 2)
-            out[i, j] = math.sqrt(total)
+def _nearest(probes: Floats, rows: Floats) -> Floats:
+    """From each probe to the nearest row that differs from it. Infinity if none does."""
+    out = np.full(len(probes), np.inf)
+    for j in range(len(rows)):
+        for i in range(len(probes)):
+            distance = _distance(probes, i, rows, j)
+            out[i] = min(out[i], distance if distance else np.inf)
+    return out
+
+
+@jit
+def _pairwise(rows: Floats) -> Floats:
+    out = np.empty(len(rows) * (len(rows) - 1) // 2)
+    for i in range(len(rows)):
+        for j in range(i):
+            out[i * (i - 1) // 2 + j] = _distance(rows, i, rows, j)
     return out

@@ -40,10 +40,8 @@ class Frequencies:
         width = family.stop - family.start
         omega = rng.standard_normal((width, size))
         ranks = (np.arange(size) + rng.random(size)) / size
-        if family.power == 2:  # the spectrum is a unit normal, so ‖ω‖² is χ²
-            squared = 2 * gammaincinv(width / 2, ranks)
-        else:  # it is a multivariate Cauchy
-            squared = width * fdtri(width, 1, ranks)
+        # The Gaussian's spectrum is a unit normal, so ‖ω‖² is χ². The Laplace kernel's is a Cauchy.
+        squared = 2 * gammaincinv(width / 2, ranks) if family.power == 2 else width * fdtri(width, 1, ranks)
         omega *= np.sqrt(squared / np.vecdot(omega.T, omega.T))
         positions, sigmas, doublings = map(np.array, zip(*family.descent(), strict=True))
         run = 0

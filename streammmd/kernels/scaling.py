@@ -1,5 +1,6 @@
 """Putting columns on one scale, so that none drowns the others in a distance."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -7,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
+from ..compiled import frozen, jit
 from ..state import stored
 
 LIMIT = 1e100  # of scaled values, so that squares stay finite
@@ -36,10 +38,7 @@ class Scaling:
         return cls(centre, scale, constant)
 
     def __call__(self, rows: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            scaled = rows - self.centre
-            scaled /= self.scale
-        np.clip(scaled, -LIMIT, LIMIT, out=scaled)
+        scaled = _scale(frozen(rows), self.centre, self.scale)
         if len(self.constant):
             # With no unit to measure by, any move counts, and a huge one must not drown the other columns.
             moved = scaled[:, self.constant]
@@ -50,6 +49,16 @@ class Scaling:
         return isinstance(other, Scaling) and all(
             map(np.array_equal, vars(self).values(), vars(other).values())
         )
+
+
+@jit
+def _scale(rows: Floats, centre: Floats, scale: Floats) -> Floats:
+    out = np.empty(rows.shape)
+    for i in range(len(rows)):
+        for c in range(len(centre)):
+            value = (rows[i, c] - centre[c]) / scale[c]
+            out[i, c] = math.copysign(LIMIT, value) if abs(value) > LIMIT else value  # NaN stays NaN
+    return out
 
 
 def _locate(ordered: Floats) -> tuple[float, float]:
