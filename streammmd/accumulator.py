@@ -74,6 +74,7 @@ class Accumulator:
                 raise intake.missing_error(side, int(np.argmin(np.isfinite(block))))
         for side, row, block in rows:
             self._admit(side, block, [row], map, None, None)
+        intake.mark_present()
 
     def _admit(
         self,
@@ -181,11 +182,11 @@ class Accumulator:
             ours.experiment.merge(ours.options, theirs.experiment)
         ours.experiment = ours.experiment or theirs.experiment
         ours.intake.merge(theirs.intake)
-        ours._catch_up()
-        ours.intake.settle()
         if ours.looks and ours.experiment:
             ours.looks.restart()
             ours.looks.look(ours.options, ours.experiment, ours.intake)
+        ours._catch_up()
+        ours.intake.settle()
         return ours
 
     def _fingerprints(self) -> list[int]:

@@ -65,9 +65,7 @@ class Pump:
             self.state.advance(run)
 
     def finish(self, run: Map = map) -> None:
-        intake = self.state.intake
-        if intake.latest and intake.schema.clock is None:
-            intake.latest.catch_up()
+        self.state.intake.mark_present()
         self.state.advance(run)
 
     def delivered(self, side: int) -> int:

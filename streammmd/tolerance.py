@@ -9,6 +9,7 @@ from .columns.effects import of_categories, of_numbers
 from .errors import OptionError
 from .experiment import Experiment
 from .inference.effect import Sizes
+from .inference.missing import common_memory
 from .intake import Intake
 from .options import Options
 from .sources import Name, Schema
@@ -53,7 +54,7 @@ def spans(
         sizes.append((name, _column_sizes(name, experiment, intake, level, memory), tolerance))
     if any(side.missing for side in intake.sides):
         x, y = ({"missing": side.missing, "present": side.rows - side.missing} for side in intake.sides)
-        bursts = max(side.gaps.memory for side in intake.sides)
+        bursts = common_memory(*(side.gaps for side in intake.sides))
         sizes.append((MISSING, of_categories(x, y, bursts), max(tolerance for *_, tolerance in sizes)))
     return [
         Span(name, *each.interval(options.alpha, looks, len(sizes)), least) for name, each, least in sizes

@@ -20,11 +20,15 @@ class Gaps(NamedTuple):
         return max(2 * expected_runs / self.runs - 1, 1) if self.runs else 1.0
 
 
-def pvalue(x: Gaps, y: Gaps, *, sequential: bool, bursts: bool) -> float:
+def common_memory(x: Gaps, y: Gaps) -> float:
     """Outages that both sides suffer count by the outage. Those of one side alone count by the row."""
+    return max(x.memory, y.memory) if min(x.memory, y.memory) > 1.5 else 1.0
+
+
+def pvalue(x: Gaps, y: Gaps, *, sequential: bool, bursts: bool) -> float:
     if not (x.rows and y.rows):
         return 1.0
-    memory = max(x.memory, y.memory) if bursts and min(x.memory, y.memory) > 1.5 else 1.0
+    memory = common_memory(x, y) if bursts else 1.0
     a, b, n, m = (count / memory for count in (x.missing, y.missing, x.rows, y.rows))
     if sequential:  # each side's likelihood mixed over its rate, against the best common rate's
         mixed = betaln(a + 0.5, n - a + 0.5) + betaln(b + 0.5, m - b + 0.5) - 2 * math.log(math.pi)

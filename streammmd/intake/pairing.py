@@ -60,6 +60,11 @@ class Intake:
             "infinite. missing='skip' leaves such rows out"
         )
 
+    def mark_present(self) -> None:
+        """Without a time column, whatever arrives next is newer than every row so far."""
+        if self.latest and self.schema.clock is None:
+            self.latest.catch_up()
+
     def match(self, *, final: bool = False) -> None:
         if self.latest and (pairs := self.latest.release(final=final)):
             for queue, rows in zip(self.queues, pairs, strict=True):

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from samples import ar1, normals, says
+
+import streammmd as sm
+
+FEW = {"kernel": sm.Gaussian([2, 0.5])}
+
+
+def pairs(phi, rows, trials, shift=0.0):
+    rng = np.random.default_rng(0)
+    return [(ar1(rng, rows, phi), ar1(rng, rows, phi) + shift) for _ in range(trials)]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"sequential": True},
+        {"dependence": 100},
+        {"estimator": "linear"},
+        {"estimator": "window", "window_size": 4},
+    ],
+    ids=str,
+)
+def test_autocorrelated_streams_hold_the_level(options):
+    results = [sm.two_sample_test(x, y, **FEW, **options) for x, y in pairs(0.95, 6_000, 30)]
+    assert sum(result.reject for result in results) <= 4
+    assert sum(result.verdict == "undecided" for result in results) <= 3
+
+
+def test_uncorrected_they_do_not():
+    assert all(sm.two_sample_test(x, y, dependence="none").reject for x, y in pairs(0.95, 6_000, 5))
+
+
+@pytest.mark.parametrize("estimator", ["sketch", "window"])
+def test_a_real_difference_is_still_found_and_the_memory_reported(estimator):
+    result = sm.two_sample_test(*pairs(0.9, 20_000, 1, 0.4)[0], estimator=estimator)
+    assert result.reject
+    assert result.memory == pytest.approx(1.9 / 0.1, rel=0.35)
+    assert result.effective_rows == 20_000 / result.memory
+
+
+def test_clustered_variance_is_dependence_too():
+    rng = np.random.default_rng(0)
+    x, y = (rng.normal(size=10_000) * np.exp(ar1(rng, 10_000, 0.97)) for _ in range(2))
+    assert sm.two_sample_test(x, y).memory > 3
+
+
+def test_independent_rows_are_left_alone():
+    results = [sm.two_sample_test(*normals(1_000, seed=seed), **FEW) for seed in range(40)]
+    assert sum(result.memory > 1 for result in results) <= 2
+
+
+def test_a_stream_too_short_for_its_memory_is_undecided_unless_far_apart():
+    results = [sm.two_sample_test(x, y) for x, y in pairs(0.99, 1_000, 20)]
+    assert sum(result.verdict == "undecided" and "drift" in result.reason for result in results) >= 18
+    far = sm.two_sample_test(*pairs(0.99, 1_000, 1, 20)[0])
+    assert far.reject
+    assert says(far, "own wandering")
+
+
+def test_a_trend_is_named():
+    x, y = normals(2_000)
+    x[:, 1] += np.linspace(0, 5, 2_000)
+    result = sm.two_sample_test(x, y)
+    assert says(result, "x has a trend in column 1")
+    assert not says(result, "y has a trend")

@@ -1,0 +1,54 @@
+import numpy as np
+import pandas as pd
+import pytest
+from oracle import normal_mmd2
+from samples import endless, normals, says
+
+import streammmd as sm
+
+
+def test_the_effect_runs_from_nothing_to_one():
+    assert sm.two_sample_test(np.zeros(200), np.zeros(200)).effect == 0
+    assert sm.two_sample_test(np.zeros(200), np.ones(200)).effect == pytest.approx(1, abs=0.06)
+
+
+@pytest.mark.parametrize("sequential", [False, True])
+@pytest.mark.parametrize(("shift", "verdict"), [(0.02, "equivalent"), (0.5, "different")])
+def test_a_difference_is_set_against_the_least_that_matters(sequential, shift, verdict):
+    result = sm.two_sample_test(
+        endless(0), endless(1, shift), max_rows=30_000, min_effect=0.05, sequential=sequential
+    )
+    low, high = result.effect_interval
+    assert result.verdict == verdict
+    assert low <= result.effect <= high
+    assert high < 0.05 if verdict == "equivalent" else low > 0.05
+    assert (result.rows < 30_000) == sequential
+
+
+@pytest.mark.parametrize("sequential", [False, True])
+def test_an_effect_at_the_tolerance_is_seldom_called_either_way(sequential):
+    effect = np.sqrt(normal_mmd2(0.3, 1.5) / 2)
+    options = {"kernel": sm.Gaussian(1.5), "min_effect": effect, "sequential": sequential}
+    results = [sm.two_sample_test(*normals(1_500, 1, 0.3, seed), seed=seed, **options) for seed in range(60)]
+    assert sum(result.verdict == "undecided" for result in results) >= 54
+    assert "more rows" in results[0].reason
+
+
+def requests(seed, error_rate, rows=60_000):
+    rng = np.random.default_rng(seed)
+    failed = rng.random(rows) < error_rate
+    return pd.DataFrame(
+        {"latency": rng.lognormal(size=rows), "error": failed, "status": np.where(failed, "bad", "ok")}
+    )
+
+
+@pytest.mark.parametrize("column", ["error", "status"])
+def test_a_rare_error_matters_only_by_its_own_column(column):
+    x, same, worse = requests(0, 0.001), requests(1, 0.001), requests(2, 0.005)
+    options = {"columns": ["latency", column], "sketch_size": 64}
+    assert sm.two_sample_test(x, worse, min_effect=0.05, **options).verdict == "equivalent"
+    options["min_effect"] = {column: 0.002, "latency": 0.05}
+    assert sm.two_sample_test(x, same, **options).verdict == "equivalent"
+    result = sm.two_sample_test(x, worse, **options)
+    assert result.reject
+    assert says(result, f"The effect in {column}")
