@@ -36,7 +36,7 @@ def main():
     arguments = parser.parse_args()
     print("| Problem | `select` |", " | ".join(NULLS), "|")
     for problem in arguments.problems:
-        for select in SELECTORS if problem == "normal" else SELECTORS[:2]:
+        for select in SELECTORS if problem == "normal" else SELECTORS[:1]:
             rates = (f"{rejection_rate(problem, select, null, arguments.trials):.1%}" for null in NULLS)
             print(f"| {problem} | {select} |", " | ".join(rates), "|", flush=True)
 

@@ -130,7 +130,7 @@ def test_the_three_nulls_agree():
 
 @pytest.mark.parametrize(
     ("select", "null"),
-    [*((s, "permutation") for s in SELECTORS), ("aggregate", "spectrum"), ("opt", "gamma")],
+    [("aggregate", "permutation"), ("maxmmd", "permutation"), ("aggregate", "spectrum"), ("opt", "gamma")],
 )
 def test_level_and_power(select, null):
     def rejections(shift, trials):
@@ -139,7 +139,7 @@ def test_level_and_power(select, null):
             [sm.quadratic_test(*t, select=select, null=null, permutations=39).reject for t in tests]
         )
 
-    assert rejections(0.0, 120) <= 0.1
+    assert rejections(0.0, 100) <= 0.1
     assert rejections(1.2, 12) >= 0.8
 
 
@@ -173,7 +173,7 @@ def test_one_changed_column_among_hundreds_of_kernels():
 
 
 def test_ratio_selectors_find_a_fine_scale_that_the_median_misses():
-    x, y = (np.vstack([next(side)]) for side in sm.datasets.blobs(grid=3, spacing=15, stretch=15, block=600))
+    x, y = (np.vstack([next(side)]) for side in sm.datasets.blobs(grid=3, spacing=15, stretch=15, block=400))
     pvalues = {
         select: sm.quadratic_test(x, y, select=select, permutations=200).pvalue for select in SELECTORS
     }

@@ -57,8 +57,8 @@ def covariance(result: Result, ax: Axes | None = None) -> Figure:
     ticks = range(0, len(result.per_kernel), max(-(-len(result.per_kernel) // MAX_BARS), 1))
     ax.set_yticks(ticks, [literal(result.per_kernel[k].label) for k in ticks], fontsize="small")
     ax.set_xticks([])
-    ax.set_xlabel("the same kernels")
-    ax.figure.colorbar(image, cax=ax.inset_axes((1.04, 0, 0.05, 1)), ticks=[-1, 0, 1], label="correlation")
+    ax.set_xlabel("the same kernels; colour is correlation")
+    ax.figure.colorbar(image, cax=ax.inset_axes((1.04, 0, 0.05, 1)), ticks=[-1, 0, 1])
     return figure
 
 

@@ -1,0 +1,151 @@
+"""`plan` and its answer."""
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..conclusion import conclude
+from ..errors import OptionError, check_between, check_count
+from ..plain import plain, printable
+from ..result import Result
+from ..sequential import FIRST_LOOK
+from ..streaming import StreamingMMD
+from .pilot import Pilot, SketchPilot
+from .power import MOST_ROWS, Forecast
+
+MISS = 0.05  # the chance that an interval misses
+SLACK = 1.15  # in rows, either way, for the normal approximations. No pilot is large enough to remove it
+FEW_TERMS = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """Rows a side, training included, and the chance that a test of that many finds the difference.
+
+    One was given, and its interval is a point. The other has a 95% interval.
+    """
+
+    rows: float  # whole, or infinite where no number can be promised
+    power: float
+    rows_interval: tuple[float, float]
+    power_interval: tuple[float, float]
+    warnings: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values that make strict JSON: infinity becomes None."""
+        return {name: plain(value) for name, value in dataclasses.asdict(self).items()}
+
+    def __str__(self) -> str:
+        (fewest, most), (least, greatest) = self.rows_interval, self.power_interval
+        span = (
+            f"{fewest:,} to {most:,}" if math.isfinite(most) else f"{fewest:,} or more, with no upper limit"
+        )
+        if math.isinf(self.rows):
+            line = f"No number of rows can be promised to give power {self.power:g}."
+        elif least < greatest or fewest == most:
+            line = (
+                f"{self.rows:,} rows a side give power {self.power:.2f} (95%: {least:.2f} to {greatest:.2f})."
+            )
+        else:
+            line = f"Power {self.power:g} takes about {self.rows:,} rows a side (95%: {span})."
+        return "\n".join([line, *self.warnings])
+
+
+def plan(pilot: Result | StreamingMMD, *, power: float | None = None, rows: int | None = None) -> Plan:
+    """The rows that the pilot's test needs for this `power`, or its power with this many `rows`.
+
+    >>> from streammmd import datasets, two_sample_test
+    >>> pilot = two_sample_test(*datasets.mean(shift=0.2), max_rows=20_000)
+    >>> 300 < plan(pilot, power=0.9).rows < 1_500
+    True
+    """
+    result = _as_result(pilot)
+    if (power is None) == (rows is None):
+        raise OptionError("give either power, to get the rows that it takes, or rows, to get their power")
+    if rows is not None:
+        rows = check_count("rows", rows, 1, MOST_ROWS)
+    else:
+        power = check_between("power", power, result.alpha, 1)
+
+    details = result._details
+    if details is None or math.isnan(result.pvalue) or not details.moments.squares.any():
+        why = printable(result.reason or "it measured no distance between the sides")
+        unknown = (f"The pilot gives nothing to plan by: {why}.",)
+        if power is None:
+            return _of_power(rows, result.alpha, 0.0, 1.0, unknown)
+        return _of_rows(power, math.inf, 1, math.inf, unknown)
+
+    rng = np.random.default_rng(0)
+    measured = (SketchPilot if result.estimator == "sketch" else Pilot)(result, details)
+    forecast = Forecast(result, details, measured, rng)
+    shown = result.pvalue <= result.alpha
+    # Any kernel could be the one that looks best by luck, so their lower limits share the chance of a miss.
+    lower = measured.limit(-_critical(MISS / 2 / len(measured.live), result)) * shown
+    upper = measured.limit(_critical(MISS / 2, result))
+    likely = np.maximum(measured.likely(rng), lower) * shown
+    if rows is not None:
+        tested = max(rows - forecast.fewest_rows, 0)
+        fewer, more = (rows + tested * (factor - 1) for factor in (1 / SLACK, SLACK))
+        powers = forecast.power(likely, rows), forecast.power(lower, fewer), forecast.power(upper, more)
+        return _of_power(rows, *powers, tuple(_warnings(forecast, rows)))
+    assert power is not None
+    needed, fewest, most = (forecast.rows(mmd2, power) for mmd2 in (likely, upper, lower))
+    fewest = max(fewest / SLACK, forecast.fewest_rows)
+    return _of_rows(power, needed, fewest, most * SLACK, tuple(_warnings(forecast, needed)))
+
+
+def _as_result(pilot: object) -> Result:
+    if isinstance(pilot, StreamingMMD):
+        return conclude(pilot._state.finished())  # unlike result(), this does not count as a look
+    if not isinstance(pilot, Result):
+        raise OptionError(f"pilot must be a Result or a StreamingMMD, not a {type(pilot).__name__}")
+    if pilot.estimator == "quadratic":
+        raise OptionError(
+            "plan cannot use a result of quadratic_test. Run two_sample_test on the same rows and plan "
+            "from that: with the same kernels, the quadratic test seldom needs more rows"
+        )
+    return pilot
+
+
+def _critical(tail: float, result: Result) -> float:
+    """A sequential pilot may have stopped when it looked its best, so its limits must hold at all times."""
+    if result.evalue is None:
+        return -float(ndtri(tail))
+    looks = max(result.rows / FIRST_LOOK, 1)
+    return math.sqrt((1 + 1 / looks) * math.log((1 + looks) / (2 * tail) ** 2))  # Robbins's normal mixture
+
+
+def _warnings(forecast: Forecast, rows: float) -> Iterator[str]:
+    result = forecast.result
+    if result.pvalue > result.alpha:
+        yield "The pilot shows no difference, and there may be none. A larger pilot would say more."
+    if rows < forecast.fewest_rows:
+        yield f"The test may be undecided with fewer than {math.ceil(forecast.fewest_rows):,} rows a side."
+    elif rows - forecast.train_rows(rows) < FEW_TERMS * forecast.pilot.rows_per_term:
+        yield "With so few rows, the forecast is only rough."
+    if (result.memory or 1) > 1:
+        yield "The rows are dependent. This assumes the pilot's batch length, which a shorter run may cut."
+    if result.evalue is not None:
+        yield "This is for one look, with sequential=False. A sequential test needs more rows."
+    if result.min_effect:
+        yield "This is for finding any difference, whatever min_effect is."
+
+
+def _of_power(rows: Any, power: float, least: float, greatest: float, warnings: tuple[str, ...]) -> Plan:
+    interval = (min(least, power), max(greatest, power))
+    return Plan(
+        rows=rows, power=power, rows_interval=(rows, rows), power_interval=interval, warnings=warnings
+    )
+
+
+def _of_rows(power: float, rows: float, fewest: float, most: float, warnings: tuple[str, ...]) -> Plan:
+    rows, fewest, most = (math.ceil(n) if math.isfinite(n) else n for n in (rows, fewest, most))
+    interval = (min(fewest, rows), max(most, rows))
+    return Plan(
+        rows=rows, power=power, rows_interval=interval, power_interval=(power, power), warnings=warnings
+    )
