@@ -19,7 +19,7 @@ def mean(*, dimension: int = 2, shift: float = 0.5, seed: int = 0, block: int | 
     return selection(dimension=dimension, relevant=1, shift=shift, seed=seed, block=block)
 
 
-def var(*, dimension: int = 2, variance: float = 1.5, seed: int = 0, block: int | None = None) -> Streams:
+def var(*, dimension: int = 2, variance: float = 2.0, seed: int = 0, block: int | None = None) -> Streams:
     """Standard normal rows; y's first column has this `variance`."""
     width = check_count("dimension", dimension)
     deviation = math.sqrt(check_between("variance", variance, 0, math.inf))
