@@ -4,6 +4,8 @@
 so that `--help` does not wait for Numba.
 """
 
+import atexit
+import gc
 import os
 import traceback
 import warnings
@@ -45,6 +47,8 @@ def _overview(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and give its exit status."""
+    if arguments is None:  # the process is ours, and collecting Numba's objects at exit is a quarter of a run
+        atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: console.notice(message)

@@ -1,4 +1,4 @@
-"""The flags that subcommands share. Each is None unless given, so the library's defaults are the only ones."""
+"""The flags that subcommands share. Each is None unless given: the library holds the only defaults."""
 
 from typing import Annotated, Any
 

@@ -1,8 +1,11 @@
 """How a file is to be read, given the roles of its columns."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
+from ..files.options import as_path
+from ..files.parts import find_parts
 from ..sources import Name, Schema
 
 FILE_OPTIONS = ("format", "separator", "header", "decimal", "encoding")
@@ -28,3 +31,8 @@ def _either_way(names: list[Name]) -> list[Name]:
 
 def title(path: str) -> str:
     return "standard input" if path == "-" else path
+
+
+def is_regular(path: str) -> bool:
+    """Whether it can be read twice, which a pipe cannot."""
+    return all(part != "-" and Path(part).is_file() for part in find_parts(as_path(path))[0])

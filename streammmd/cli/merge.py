@@ -27,9 +27,16 @@ def merge(
         if Path(path).resolve() in merged:
             raise MergeError(f"{path} is named twice: its rows would count double")
         merged.add(Path(path).resolve())
+        shard = StreamingMMD.load(path)
+        ours, theirs = acc._state.bookmark.get("sides"), shard._state.bookmark.get("sides")
         try:
-            acc.merge(StreamingMMD.load(path))
+            if ours and theirs and ours != theirs:
+                raise MergeError(f"cannot merge: its --sides are {theirs}, and the others' are {ours}")
+            acc.merge(shard)
+            acc._state.bookmark["sides"] = ours or theirs
         except MergeError as error:
             raise MergeError(f"{path}: {error}. Shards merge if they were tested with --like") from None
     legend = [f"Merged: {', '.join(states)}"]
+    if sides := acc._state.bookmark.get("sides"):
+        legend.append(f"x is {sides[0]!r} and y is {sides[1]!r}")
     return deliver(acc, acc.result(), legend, json=json, save=save, plot=plot)

@@ -16,7 +16,7 @@ STATUSES = {
 def deliver(
     acc: StreamingMMD, result: Result, legend: list[str], *, json: bool, save: str | None, plot: str | None
 ) -> int:
-    """The report comes first, so that a full disk does not cost the answer. `legend` says what x and y are."""
+    """`legend` says what x and y are. The report comes first, so that a full disk does not cost it."""
     if json:
         for line in [*legend, *result.warnings]:
             console.notice(line)

@@ -1,0 +1,75 @@
+"""The monitor's figures, served for Prometheus."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+
+if find_spec("prometheus_client") is None:
+    raise ModuleNotFoundError("--metrics needs prometheus_client: pip install 'streammmd[prometheus]'")
+
+from prometheus_client import CollectorRegistry, Metric, start_http_server
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from ..errors import OptionError
+from . import console
+from .vigil import Vigil
+
+LOOPBACK = "127.0.0.1"
+
+
+def address(text: str) -> tuple[str, int]:
+    """
+    >>> address("9464"), address(":9464"), address("[::1]:9464")
+    (('127.0.0.1', 9464), ('127.0.0.1', 9464), ('::1', 9464))
+    """
+    host, _, port = text.rpartition(":")
+    if not re.fullmatch("[0-9]{1,5}", port) or int(port) >= 2**16:
+        raise OptionError(f"--metrics must be PORT or HOST:PORT, not {text!r}")
+    return host.strip("[]") or LOOPBACK, int(port)
+
+
+@contextmanager
+def serve(where: str) -> Iterator[Callable[[Vigil], None]]:
+    """Take the port at once, so that a clash shows before calibration. Gives the function that publishes."""
+    registry, (host, port) = CollectorRegistry(), address(where)
+    try:
+        server, _ = start_http_server(port, host, registry)
+    except OSError as error:
+        raise OptionError(f"--metrics: cannot listen on {where}: {error.strerror or error}") from None
+    shown = f"[{host}]" if ":" in host else host
+    console.notice(f"Metrics are at http://{shown}:{server.server_port}/metrics")
+    try:
+        yield lambda vigil: registry.register(Figures(vigil))
+    finally:
+        server.shutdown()
+        server.server_close()
+
+
+class Figures(Collector):
+    """Read when they are asked for, so the watch pays nothing."""
+
+    def __init__(self, vigil: Vigil) -> None:
+        self._vigil = vigil
+
+    def collect(self) -> Iterator[Metric]:
+        vigil, monitor = self._vigil, self._vigil.monitor
+        yield CounterMetricFamily("streammmd_rows", "Rows of the stream, over restarts.", monitor.rows)
+        yield CounterMetricFamily("streammmd_malformed_lines", "Lines skipped.", vigil.malformed)
+        yield CounterMetricFamily(
+            "streammmd_incomplete_rows", "Rows with missing values, over restarts.", monitor._watch.incomplete
+        )
+        alarms = CounterMetricFamily("streammmd_alarms", "Alarms raised.", labels=["kind"])
+        for kind in ("change", "recovered", "gap"):
+            alarms.add_metric([kind], vigil.alarms[kind])
+        yield alarms
+        yield GaugeMetricFamily("streammmd_score", "The evidence of a change.", monitor.score)
+        yield GaugeMetricFamily("streammmd_threshold", "The score that raises an alarm.", monitor.threshold)
+        status, now = GaugeMetricFamily("streammmd_status", "1 if so.", labels=["status"]), monitor.status
+        for name in ("learning", "normal", "alarmed"):
+            status.add_metric([name], float(name == now))
+        yield status
+        silence = time.monotonic() - vigil.last_row
+        yield GaugeMetricFamily("streammmd_silence_seconds", "The time since the last row came.", silence)
