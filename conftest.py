@@ -1,4 +1,3 @@
-import hashlib
 import os
 from pathlib import Path
 
@@ -7,10 +6,6 @@ from hypothesis import settings
 
 ROOT = Path(__file__).parent
 
-# Numba's cache misses edits to a function that a cached one calls in another file.
-sources = (path.read_bytes() for path in sorted((ROOT / "streammmd").rglob("*.py")))
-digest = hashlib.sha256(b"".join(text for text in sources if b"@jit" in text)).hexdigest()[:12]
-os.environ.setdefault("NUMBA_CACHE_DIR", str(ROOT / ".numba_cache" / digest))
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the tests run in parallel already
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=20, database=None)

@@ -1,11 +1,15 @@
 """How we use Numba: serial loops that release the GIL, cached on disk where that is possible."""
 
+import hashlib
+import pickle
+import sys
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import intrinsic
+from numba.extending import intrinsic, is_jitted
 from numpy.typing import ArrayLike
 
 from .arrays import Floats
@@ -17,10 +21,25 @@ _OPTIONS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
 
 
 def jit(function: Function) -> Function:
+    # Numba names a cached function's files after this, and itself notices edits only to the function's file.
+    function.__qualname__ += f"_{_digest(function.__module__)}"
     try:
         return cast(Function, numba.njit(function, cache=True, **_OPTIONS))
     except RuntimeError:  # no cache folder is writable
         return cast(Function, numba.njit(function, **_OPTIONS))
+
+
+@cache
+def _digest(name: str) -> str:
+    """Of what goes into a module's machine code: its text, ours, and the constants and loops it imports."""
+    module: Any = sys.modules[name]
+    parts = [module.__loader__.get_data(file) for file in (module.__file__, __file__)]
+    for value in vars(module).values():
+        if isinstance(value, int | float | np.ndarray):
+            parts.append(pickle.dumps(value))
+        elif is_jitted(value) and value.__module__ != name:
+            parts.append(_digest(value.__module__).encode())
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
 
 
 def inline(function: Function) -> Function:
