@@ -77,7 +77,9 @@ def rates():
     for name, draw in NULLS.items():
         run_length(name, draw, 1_000, 300 if name == "Gaussian" else 60)
     if DATA.is_dir():
-        magic = pd.read_csv(DATA / "magic" / "magic04.data", header=None).to_numpy()[:12_332, :10].astype(float)
+        magic = (
+            pd.read_csv(DATA / "magic" / "magic04.data", header=None).to_numpy()[:12_332, :10].astype(float)
+        )
         run_length("shuffled MAGIC g", lambda rng, n: rng.permutation(magic)[:n], 1_000, 60)
 
 
@@ -94,7 +96,9 @@ def delay(name, before, change, arl, count, horizon=2_000):
         index = first(monitor(data[:REFERENCE], rng, arl=arl, after_alarm="hold"), data[REFERENCE:])
         if index is None or index >= 100:
             delays.append(horizon if index is None else index - 99)
-    print(f"{name}, arl={arl:,}: mean delay {np.mean(delays):.1f}, {delays.count(horizon)} missed of {len(delays)}")
+    print(
+        f"{name}, arl={arl:,}: mean delay {np.mean(delays):.1f}, {delays.count(horizon)} missed of {len(delays)}"
+    )
 
 
 def delays():
@@ -107,10 +111,18 @@ def delays():
         ("all means + 0.5", gaussian, lambda rng, x: x + 0.5),
         ("one mean + 1", gaussian, lambda rng, x: x + one),
         ("one column freezes", gaussian, lambda rng, x: np.where(one, x[0], x)),
-        ("one column 30% missing", gaussian, lambda rng, x: np.where(one * rng.random(x.shape) > 0.7, np.nan, x)),
+        (
+            "one column 30% missing",
+            gaussian,
+            lambda rng, x: np.where(one * rng.random(x.shape) > 0.7, np.nan, x),
+        ),
         ("AR(1), one level + 3 deviations", ar, lambda rng, x: x + 3 * one / 0.19**0.5),
         ("random walk, one level + 8 noises", walk, lambda rng, x: x + 8 * one),
-        ("random walk, a ramp of 0.05 a row", walk, lambda rng, x: x + np.outer(0.05 * np.arange(len(x)), one)),
+        (
+            "random walk, a ramp of 0.05 a row",
+            walk,
+            lambda rng, x: x + np.outer(0.05 * np.arange(len(x)), one),
+        ),
     ]:
         delay(name, before, change, 100_000, 40)
 
@@ -137,9 +149,13 @@ def skab():
                 alarms = [stop + alarm.index for alarm in mon.update_many(run[stop:])]
                 scores[after] += nab_score(alarms, np.flatnonzero(run.changepoint))
             lags.append(min(alarms, default=np.inf) - run.anomaly.argmax())
-        nab = {after: round(100 * (raw - null) / (best - null), 1) for after, (raw, null, best) in scores.items()}
+        nab = {
+            after: round(100 * (raw - null) / (best - null), 1) for after, (raw, null, best) in scores.items()
+        }
         early, timely = sum(lag < 0 for lag in lags), sum(0 <= lag <= 120 for lag in lags)
-        print(f"valve1, rows {start}:{stop}, seed {seed}: {timely} on time, {early} early of {len(runs)}; NAB {nab}")
+        print(
+            f"valve1, rows {start}:{stop}, seed {seed}: {timely} on time, {early} early of {len(runs)}; NAB {nab}"
+        )
     for seed in range(5):
         alarms = sm.Monitor(REFERENCE, seed=seed).update_many(calm)
         print(f"anomaly-free, seed {seed}: alarms at {[alarm.index for alarm in alarms]}")
@@ -209,7 +225,9 @@ def incidents():
             data[1_500:2_000] += fault
             alarms = monitor(REFERENCE, rng, after_alarm="hold").update_many(data)
             kinds = [alarm.kind for alarm in alarms]
-            right.append(kinds == ["change", "recovered"] and 1_500 <= alarms[0].index < 2_000 <= alarms[1].index)
+            right.append(
+                kinds == ["change", "recovered"] and 1_500 <= alarms[0].index < 2_000 <= alarms[1].index
+            )
         print(f"a fault of 500 rows, {name}: one change and one recovery in {np.mean(right):.0%}")
 
 
@@ -229,7 +247,9 @@ def embeddings():
         alarms = mon.update_many(data[2_100:])
         cluster.append(alarms[0].index + 1 if alarms and alarms[0].columns[0] == "embedding" else np.inf)
     print(f"one column found and named within 100 rows: {np.mean(column):.0%}")
-    print(f"a new cluster within 2,000: {np.mean(np.isfinite(cluster)):.0%}, median {np.median(cluster):.0f} rows")
+    print(
+        f"a new cluster within 2,000: {np.mean(np.isfinite(cluster)):.0%}, median {np.median(cluster):.0f} rows"
+    )
 
 
 def effects():

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ..report import printable
+from ..changes import Change, column_name
+from ..plain import plain, printable
 from ..sources import Name
 from ..state import stored
 
@@ -24,14 +25,14 @@ class Alarm:
     time: str | float | None  # of row `index`, as the time column has it
     kind: Literal["change", "recovered", "gap"]
     columns: list[Name] = field(default_factory=list)  # most changed first
-    changes: list[Any] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
     examples: list[str] = field(default_factory=list)  # lines of text behind it, safe to print
     score: float = 0.0
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for `json.dumps`."""
-        changes = [change.to_dict() for change in self.changes]
-        return {**vars(self), "columns": [*self.columns], "changes": changes, "examples": [*self.examples]}
+        values: dict[str, Any] = plain(self)
+        return values
 
     def __str__(self) -> str:
         place = f"row {self.index:,}" + ("" if self.time is None else f" ({printable(self.time)})")
@@ -39,7 +40,7 @@ class Alarm:
             return f"Gap in the stream before {place}"
         if self.kind == "recovered":
             return f"Recovered at {place}, normal since about row {self.change_index:,}"
-        names = [printable(name) if isinstance(name, str) else f"column {name}" for name in self.columns]
+        names = list(map(column_name, self.columns))
         more = f" and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
         head = f"Change at {place}, begun near row {self.change_index:,}, in {', '.join(names[:NAMED])}{more}"
         return "\n  ".join([head, *map(str, self.changes), *(f"> {line}" for line in self.examples)])

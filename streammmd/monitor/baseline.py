@@ -7,17 +7,18 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Floats
+from ..changes import column_name
 from ..compiled import frozen
 from ..errors import DataError, OptionError
-from ..report import printable
-from ..sources import Schema
 from ..state import stored
 from .batch import Batch
 from .cycle import Cycle, find_period
 from .detector import Detector
 from .durations import UNITS, Duration, spacing
+from .labels import Glossary
 from .layout import Layout
 from .options import MIN_ARL, MIN_REFERENCE, Options
+from .portrait import Portrait
 
 
 @stored("monitor_baseline")
@@ -28,46 +29,37 @@ class Baseline:
     period: int | Duration | None
     cycle: Cycle | None
     rows: int
+    portrait: Portrait
     notices: list[str]
     doubts: list[str]  # reasons why the false-alarm rate may not hold
 
     @classmethod
-    def fit(cls, reference: Batch, schema: Schema, options: Options) -> Self:
+    def fit(cls, reference: Batch, layout: Layout, glossary: Glossary, options: Options) -> Self:
         n, period, rows = len(reference), options.period, reference.rows
-        layout = Layout.of(schema.names, schema.owner, schema.numeric)
-        step = spacing(reference.times)
+        step, turns = spacing(reference.times), _turns(reference, 0, period)
         arl = max(_in_rows("arl", options.arl, step), MIN_ARL)
-        notices, doubts, cycle = [], [], None
-        if step:
-            notices.append(
-                f"Expect about {UNITS['d'] / step / arl:.2g} false alarms a day, or one in {arl:,.0f} rows"
-                + (f", which is {arl / n:,.3g} times as long as the reference." if arl > n else ".")
-            )
-        if arl > n * n:  # what the reference never showed may come once in n rows, and twice running in n²
-            doubts.append(
-                f"A reference of {n:,} rows is too short for arl={arl:,.0f}, so false alarms may come sooner. "
-                f"Use at least {math.isqrt(int(arl) - 1) + 1:,} rows."
-            )
-        if period is None:
+        notices, doubts, cycle = _rate(arl, n, step), _too_short(arl, n), None
+        if period is None or turns is None:
             doubts += _cycles(rows, layout, step)
         else:
             length = _in_rows("period", period, step)
-            cycle, rows = Cycle.fit(rows, _turns(reference, 0, period), length, layout.sensors)
-            if n < 1.99 * length:
-                doubts.append(
-                    f"The reference holds {n / length:.2g} periods. With fewer than two it cannot show how one "
-                    "differs from the next, so expect more false alarms."
-                )
+            cycle, rows = Cycle.fit(rows, turns, length, layout)
+            doubts += _few_periods(n / length)
         detector = Detector.fit(frozen(rows), layout, arl, options)
-        if wandering := [printable(layout.names[column]) for column in detector.residuals.wandering]:
+        if wandering := [column_name(layout.names[column]) for column in detector.residuals.wandering]:
             notices.append(f"Allowed to creep, since they do so in the reference: {', '.join(wandering)}.")
-        return cls(layout, detector, period, cycle, n, notices, doubts)
+        portrait = Portrait.of(reference.rows, turns, layout, glossary)
+        return cls(layout, detector, period, cycle, n, portrait, notices, doubts)
+
+    def turns(self, batch: Batch, position: int) -> Floats | None:
+        """How many periods in each row is, for a batch that starts `position` rows after the reference."""
+        return _turns(batch, position, self.period)
 
     def prepare(self, batch: Batch, position: int) -> Floats:
-        """The detector's rows, for a batch that starts `position` rows after the reference does."""
-        if self.cycle is None or self.period is None:
+        """The rows that the detector takes."""
+        if self.cycle is None or (turns := self.turns(batch, position)) is None:
             return batch.rows
-        return self.cycle.adjust(batch.rows, _turns(batch, position, self.period))
+        return self.cycle.adjust(batch.rows, turns)
 
 
 def check_reference(reference: Batch) -> None:
@@ -75,7 +67,9 @@ def check_reference(reference: Batch) -> None:
         raise DataError(f"the reference has {usable} usable rows, and needs at least {MIN_REFERENCE}")
 
 
-def _turns(batch: Batch, position: int, period: int | Duration) -> Floats:
+def _turns(batch: Batch, position: int, period: int | Duration | None) -> Floats | None:
+    if period is None:
+        return None
     if isinstance(period, int):
         return np.arange(position, position + len(batch)) / period
     assert batch.times is not None
@@ -91,6 +85,32 @@ def _in_rows(name: str, value: float | Duration, step: float | None) -> float:
             "Write them as ISO 8601 or seconds, or give a number of rows"
         )
     return value.seconds / step
+
+
+def _rate(arl: float, n: int, step: float | None) -> list[str]:
+    if not step:
+        return []
+    rate = f"Expect about {UNITS['d'] / step / arl:.2g} false alarms a day, or one in {arl:,.0f} rows."
+    return [f"{rate} That is extrapolated to {arl / n:,.1f} times the reference." if arl > n else rate]
+
+
+def _too_short(arl: float, n: int) -> list[str]:
+    """What the reference never showed may come once in n rows, and twice running in n²."""
+    if arl <= n * n:
+        return []
+    return [
+        f"A reference of {n:,} rows is too short for arl={arl:,.0f}, so false alarms may come sooner. "
+        f"Use at least {math.isqrt(int(arl) - 1) + 1:,} rows."
+    ]
+
+
+def _few_periods(periods: float) -> list[str]:
+    if periods >= 1.99:
+        return []
+    return [
+        f"The reference holds {periods:.2g} periods. With fewer than two it cannot show how one differs "
+        "from the next, so expect more false alarms."
+    ]
 
 
 def _cycles(rows: Floats, layout: Layout, step: float | None) -> list[str]:

@@ -12,11 +12,12 @@ from ..kernels.fourier import Frequencies
 from ..kernels.ladder import Family
 from ..kernels.scaling import Scaling
 from .channels import LIMIT
+from .labels import confined, folds
 
 FREQUENCIES = 64
 LANDMARKS = 64
+FAR = 0.995  # a quantile
 PROBES = 256  # rows whose distances set the bandwidth
-FOLDS = 50  # stretches of the reference
 
 BLOCK = np.dtype(
     [
@@ -25,6 +26,7 @@ BLOCK = np.dtype(
         ("at", np.int64),  # its first row in the table of frequencies and landmarks
         ("centre", np.float64),  # of remoteness
         ("scale", np.float64),
+        ("far", np.float64),  # a remoteness that few rows exceed
         ("squares", np.float64, LANDMARKS),  # ‖landmark‖²
     ]
 )
@@ -39,7 +41,9 @@ def fit_block(block: np.void, rows: Floats, rng: np.random.Generator) -> tuple[F
     block["squares"], block["centre"] = np.vecdot(landmarks, landmarks), scaling.centre[0] * median
     block["scale"] = (0.1 if len(scaling.constant) else max(scaling.scale[0], 0.01)) * median
     turns = np.hstack([_frequencies(rows.shape[1], median, rng), landmarks.T])
-    return turns, (distances - block["centre"]) / block["scale"]
+    remoteness = (distances - block["centre"]) / block["scale"]
+    block["far"] = np.quantile(remoteness, FAR, method="lower") + 1e-3  # clear of ties
+    return turns, remoteness
 
 
 def _frequencies(width: int, sigma: float, rng: np.random.Generator) -> Floats:
@@ -53,11 +57,9 @@ def _frequencies(width: int, sigma: float, rng: np.random.Generator) -> Floats:
 def _landmarks(rows: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Random rows, all different, and each row's distance to the nearest that another stretch has too."""
     n, width = rows.shape
-    kinds = np.unique(np.vecdot(rows, rng.standard_normal(width)), return_inverse=True)[1]
-    drawn = rng.permutation(n)
-    chosen = np.resize(drawn[np.sort(np.unique(kinds[drawn], return_index=True)[1])], LANDMARKS)
-    landmarks, folds = rows[chosen], np.arange(n) * FOLDS // n
-    local = ~((kinds[:, None] == kinds[chosen]) & (folds[:, None] != folds[chosen])).any(axis=0)
+    prints, drawn, fold = np.vecdot(rows, rng.standard_normal(width)), rng.permutation(n), folds(n)
+    chosen = np.resize(drawn[np.sort(np.unique(prints[drawn], return_index=True)[1])], LANDMARKS)
+    landmarks = rows[chosen]
     squares = np.vecdot(rows, rows)[:, None] - 2 * rows @ landmarks.T + np.vecdot(landmarks, landmarks)
-    squares[local & (folds[:, None] == folds[chosen])] = np.inf
+    squares[confined(prints)[chosen] & (fold[:, None] == fold[chosen])] = np.inf
     return landmarks, np.sqrt(np.clip(squares.min(axis=1), 0, LIMIT**2))

@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from ..arrays import Floats, Ints
 from ..state import stored
+from .layout import Layout
 
 MAX_BINS = 720
 MAX_FOLDS = 8
@@ -22,10 +23,11 @@ class Cycle:
 
     centre: Floats
     spread: Floats
+    numeric: Ints  # the features that are adjusted: labels stay as they are
 
     @classmethod
-    def fit(cls, rows: Floats, turns: Floats, period: float, sensors: Ints) -> tuple[Self, Floats]:
-        """The cycle of rows that lie so many `turns` into it, and each row adjusted by the other periods alone.
+    def fit(cls, rows: Floats, turns: Floats, period: float, layout: Layout) -> tuple[Self, Floats]:
+        """The cycle of rows that lie so many `turns` into it, and each row adjusted by other periods alone.
 
         Adjusted by a profile that they helped to make, the rows would look calmer than later ones will.
         """
@@ -37,23 +39,31 @@ class Cycle:
             folds = np.arange(len(rows)) % MAX_FOLDS
         phases = turns % 1
         centre, spread = np.zeros((bins + 1, rows.shape[1])), np.ones((bins + 1, rows.shape[1]))
-        adjusted = np.where(timed[:, None] & np.isfinite(rows), rows, np.nan)
-        for feature, values in enumerate(adjusted.T):
+        numeric = np.delete(
+            layout.features, np.s_[layout.edges[layout.vectors] : layout.edges[layout.fields]]
+        )
+        adjusted = rows.copy()
+        adjusted[np.ix_(~timed, numeric)] = np.nan
+        for feature in numeric:
+            values = adjusted[:, feature]
             if not (known := np.isfinite(values)).any():
                 continue
             centre[:, feature], expected = _profile(values[known], phases[known], folds[known], bins)
             values[known] -= expected
-            if feature in sensors and (sizes := np.abs(values[known])).any():
+            if feature in layout.sensors and (sizes := np.abs(values[known])).any():
                 profile, expected = _profile(sizes, phases[known], folds[known], bins)
                 least = LEAST_SPREAD * (profile.mean() or sizes.mean())
                 spread[:, feature] = np.maximum(profile, least)
                 values[known] /= np.maximum(expected, least)
-        return cls(centre, spread), adjusted
+        return cls(centre[:, numeric], spread[:, numeric], numeric), adjusted
 
     def adjust(self, rows: Floats, turns: Floats) -> Floats:
-        """A row with no time has no phase, and becomes a missing one."""
+        """A row with no time has no phase, so its numbers count as missing."""
+        adjusted = rows.copy()
         with np.errstate(all="ignore"):
-            return (rows - _read(self.centre, turns % 1)) / _read(self.spread, turns % 1)
+            centre, spread = _read(self.centre, turns % 1), _read(self.spread, turns % 1)
+            adjusted[:, self.numeric] = (rows[:, self.numeric] - centre) / spread
+        return adjusted
 
 
 def _read(table: Floats, phases: Floats) -> Floats:
@@ -72,14 +82,14 @@ def _profile(values: Floats, phases: Floats, folds: Ints, bins: int) -> tuple[Fl
     own = np.array([np.bincount(cells, w, MAX_FOLDS * bins) for w in (scaled, None)]).reshape(2, -1, bins)
     whole = own.sum(axis=1, keepdims=True)
     totals = np.concatenate([whole - own, whole], axis=1)
-    best = (np.inf, scaled, scaled)
+    least, best = np.inf, scaled
     for width in (0.01, *2.0 ** np.arange(-1, np.log2(bins) + 1)):
         sums, counts = gaussian_filter1d(totals, width, mode="wrap")
         tables = sums / (counts + 1e-9)
         error = np.mean((scaled - tables.ravel()[cells]) ** 2)
-        if error < best[0]:
-            best = (error, tables, scaled)
-    tables = middle + unit * np.hstack([best[1], best[1][:, :1]])
+        if error < least:
+            least, best = error, tables
+    tables = middle + unit * np.hstack([best, best[:, :1]])
     expected = np.empty(len(values))
     for fold in range(MAX_FOLDS):
         expected[folds == fold] = _read(tables[fold], phases[folds == fold])

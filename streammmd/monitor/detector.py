@@ -8,16 +8,15 @@ import numpy as np
 
 from ..arrays import Floats, Ints, Singles
 from ..compiled import jit
-from ..errors import OptionError
 from ..sources import Name
 from ..state import stored
 from .evidence import SCALES, accumulate
 from .layout import Layout
 from .limits import chance_limits
-from .margins import margins
+from .margins import widen
 from .options import Options
 from .residuals import FLAGS, Residuals, step
-from .views import JOINT, Views, embed_blocks, embed_columns, workspace
+from .views import Views, embed_blocks, embed_columns, workspace
 
 MAX_ROWS = 16_384  # whose features are held while fitting
 PIECES = 8
@@ -36,12 +35,11 @@ class Detector:
     def fit(cls, rows: Floats, layout: Layout, arl: float, options: Options) -> Self:
         rng = np.random.default_rng(options.seed)
         residuals = Residuals.fit(rows, layout, arl, options.memory)
-        views, features = Views.fit(*_sample(*residuals.replay(rows)), layout, rng)
+        views, features = Views.fit(*_sample(*residuals.hold_out(rows, layout)), layout, rng)
         mean = features[:-1].mean(axis=0, dtype=np.float64).astype(np.float32)
         limits = chance_limits(features, mean, views.edges, views.shares, arl, rng)
         if options.memory != 1:
-            wanders = np.isin(views.columns, residuals.wandering and [*residuals.wandering, JOINT])
-            limits *= margins(features[:-1], mean, views.edges, wanders, options.memory, arl, rng)
+            limits = widen(limits, features[:-1], mean, views, residuals, layout, options.memory, arl, rng)
         limits += np.outer(_tolerances(options.min_effect, layout, views), SCALES)
         sums = np.zeros((len(SCALES), len(mean)), np.float32)
         return cls(residuals, views, mean, (limits**-2).astype(np.float32), sums)
@@ -51,11 +49,12 @@ class Detector:
         self.sums[:] = 0
 
     def scan(self, rows: Floats) -> tuple[int, float, int]:
-        """Take rows up to the first whose score reaches 1. Gives how many, the last score, and the incomplete ones."""
+        """Take rows until a score reaches 1. Gives how many, the last score, and the incomplete rows."""
         v = self.views
         return _scan(
             rows,
             self.residuals.channels,
+            self.residuals.known,
             v.spans,
             v.blocks,
             v.turns,
@@ -73,14 +72,13 @@ class Detector:
 
 def _tolerances(min_effect: float | dict[Name, float], layout: Layout, views: Views) -> Floats:
     """The MMD that each view is to overlook. It adds at most τ times itself to ‖S‖, so the rate holds."""
-    if isinstance(min_effect, dict):
-        if unknown := [name for name in min_effect if name not in layout.names]:
-            raise OptionError(f"min_effect names {unknown[0]!r}, which is not one of the watched columns")
-        effects = [min_effect.get(name, 0.0) for name in layout.names]
-    else:
-        effects = [min_effect] * len(layout.names)
+    effects = [
+        min_effect.get(name, 0.0) if isinstance(min_effect, dict) else min_effect for name in layout.names
+    ]
     # A joint view must overlook what any of its columns may do. It is last, where JOINT finds it.
-    return math.sqrt(2) * np.array([*effects, max(effects[layout.vectors :], default=0)])[views.columns]
+    by_column = np.array([*effects, max(effects[layout.vectors :], default=0)])
+    tolerances: Floats = math.sqrt(2) * by_column[views.columns]
+    return tolerances
 
 
 def _sample(values: Floats, flags: Floats) -> tuple[Floats, Floats]:
@@ -97,6 +95,7 @@ def _sample(values: Floats, flags: Floats) -> tuple[Floats, Floats]:
 def _scan(
     rows: Floats,
     channels: np.ndarray,
+    known: Floats,
     spans: Ints,
     blocks: np.ndarray,
     turns: Floats,
@@ -111,7 +110,7 @@ def _scan(
     flat, flat_weights = squares.ravel(), weights.ravel()
     taken, highest, incomplete = 0, np.float32(0), 0
     while taken < len(rows) and highest < 1:
-        incomplete += step(rows, taken, channels, values, flags)
+        incomplete += step(rows, taken, channels, known, values, flags)
         embed_blocks(values, blocks, turns, room, features, embed_columns(values, flags, spans, features))
         accumulate(features, mean, edges, sums, squares)
         highest = np.float32(0)

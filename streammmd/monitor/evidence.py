@@ -29,7 +29,7 @@ def accumulate(features: Singles, mean: Singles, edges: Ints, sums: Singles, squ
 
 @jit
 def replay(features: Singles, order: Ints, mean: Singles, edges: Ints) -> tuple[Singles, Floats]:
-    """Run the stream features[order.ravel()]. Gives the peak of ‖S‖ in each row of `order`, and its root mean square."""
+    """The peak of ‖S‖ in each row of `order`, and its root mean square, for features[order.ravel()]."""
     sums = np.zeros((len(SCALES), len(mean)), np.float32)
     squares = np.empty((len(edges) - 1, len(SCALES)), np.float32)
     peaks, total = np.zeros((len(order), squares.size), np.float32), np.zeros(squares.size)

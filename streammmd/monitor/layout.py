@@ -33,6 +33,10 @@ class Layout:
         return cls(list(order), np.concatenate(owned), edges, len(vectors), len(fields))
 
     @property
+    def hashed(self) -> range:
+        return range(self.vectors, self.fields)
+
+    @property
     def sensors(self) -> Ints:
         """The schema's features that are lone numbers."""
         return self.features[self.edges[self.fields] :]

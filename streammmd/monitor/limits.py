@@ -9,7 +9,7 @@ from .evidence import SCALES, replay
 
 STRETCH = 128  # rows of the replay that give one peak
 STRETCHES = 768
-REDRAW = 4  # stretches drawn with the same weights
+REDRAW = 8  # stretches drawn with the same weights
 TAIL = 40  # peaks from which the tail is extrapolated
 SCALE_SHARES = (1.0, 1.0, 0.5, 0.25)  # of the false alarms: a faint change can wait
 LOG_SHARE = 0.5  # standard deviations that make a high peak e times rarer

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from numbers import Real
 from typing import Any, Literal, Self
 
@@ -17,7 +18,7 @@ from .baseline import check_reference
 from .batch import Batch
 from .durations import Span
 from .lesson import MAX_VALUES
-from .options import MIN_REFERENCE, Options, rows_or_duration
+from .options import Options, as_warmup
 from .watch import Watch
 
 CHUNK = 8192  # rows
@@ -156,7 +157,7 @@ class Monitor:
     def rebaseline(self, reference: Any = None) -> None:
         """After a planned change: take new data as normal, or learn from the rows that come next."""
         if reference is None or isinstance(reference, Real | Span):
-            length = rows_or_duration("reference", reference, MIN_REFERENCE)
+            length = as_warmup(reference)
             if isinstance(reference, Span) and self._watch.schema.bound and self._watch.schema.clock is None:
                 raise OptionError(f"reference is a duration, {length}, and the rows have no time column")
             self._watch.relearn(length)
@@ -181,9 +182,10 @@ class Monitor:
         source, batches, count = as_source(reference, side=side), [], 0
         while (chunk := source.take(CHUNK)) is not None:
             rows = schema.encode(chunk, side, count)
-            self.options.check_clock(schema.clock)
+            self.options.check_columns(schema)
             if self.options.missing == "raise" and (refusal := self._refusal(rows, side, count)):
                 raise refusal[1]
+            self._watch.glossary.learn(rows, self._watch.layout, partial(schema.categories, chunk))
             batches.append(Batch(rows, schema.times(chunk)))
             count += len(rows)
             if count * rows.shape[1] > MAX_VALUES:
@@ -221,13 +223,16 @@ class Monitor:
         """`rows` are the features of the chunk's first rows."""
         watch, schema = self._watch, self._watch.schema
         if watch.baseline is None:
-            watch.options.check_clock(schema.clock)
+            watch.options.check_columns(schema)
         refusal = self._refusal(rows, STREAM, watch.rows) if watch.options.missing == "raise" else None
         count = refusal[0] if refusal else len(rows)
         batch = Batch(rows[:count] if refusal else rows)
-        if not watch.baseline or watch.baseline.layout.fields:
+        if watch.layout.hashed:
+            if watch.recent and not watch.lesson:
+                watch.glossary.prune(watch.recent.rows, watch.layout)
+            watch.glossary.learn(rows, watch.layout, lambda: schema.categories(chunk))
             batch.lines = (schema.lines(chunk) or [])[:count]
-        watch.feed(batch, lambda: schema.times(chunk)[:count], lambda row: schema.time_label(chunk, row))  # type: ignore[index]
+        watch.feed(batch, partial(schema.times, chunk), partial(schema.time_label, chunk))
         if refusal:
             raise refusal[1]
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import OptionError, check_between, check_choice, check_count
-from ..sources import Name
+from ..sources import Name, Schema
+from ..sources.names import listed
 from ..state import stored
 from .durations import Duration, Span, as_duration
 
@@ -34,8 +35,8 @@ class Options:
     groups: dict[str, list[Name]] | None
 
     def __post_init__(self) -> None:
-        self.warmup = rows_or_duration("reference", self.warmup, MIN_REFERENCE)
-        self.period = rows_or_duration("period", self.period, 2)
+        self.warmup = as_warmup(self.warmup)
+        self.period = _rows_or_duration("period", self.period, 2)
         if isinstance(self.arl, Span):
             self.arl = as_duration("arl", self.arl)
         else:
@@ -65,16 +66,30 @@ class Options:
             else self.dependence
         )
 
-    def check_clock(self, clock: Name | None) -> None:
+    def check_columns(self, schema: Schema) -> None:
+        for column in self.min_effect if isinstance(self.min_effect, dict) else ():
+            if column not in schema.names:
+                raise OptionError(
+                    f"min_effect names {column!r}, and the columns are {listed(schema.names, 20)}"
+                )
         for name, value in {"reference": self.warmup, "arl": self.arl, "period": self.period}.items():
-            if isinstance(value, Duration) and clock is None:
+            if isinstance(value, Duration) and schema.clock is None:
                 raise OptionError(
                     f"{name} is a duration, {value}, and the rows have no time column. "
                     "Name one in `time`, or give a number of rows"
                 )
 
 
-def rows_or_duration(name: str, value: Any, least: int) -> int | Duration | None:
+def as_warmup(value: Any) -> int | Duration | None:
+    if isinstance(value, str) and not value.strip()[:1].isdigit():
+        raise OptionError(
+            f'reference must be rows, a number of rows or a duration such as "7d", not {value!r:.60}. '
+            "Pass a file's contents, not its name"
+        )
+    return _rows_or_duration("reference", value, MIN_REFERENCE)
+
+
+def _rows_or_duration(name: str, value: Any, least: int) -> int | Duration | None:
     if value is None:
         return None
     return as_duration(name, value) if isinstance(value, Span) else check_count(name, value, least)

@@ -5,6 +5,7 @@
 
 Residuals are nearly independent where the rows are not, but they hide much of a change of level. So flags
 say what they cannot: that a value is missing, has frozen, or lies beyond the reference's reach.
+For a label, that is to be one that the reference lacks.
 """
 
 import math
@@ -17,6 +18,7 @@ from ..arrays import Floats
 from ..compiled import inline, jit
 from ..state import stored
 from .channels import CHANNEL, FOLLOW, LIMIT, OUTLIER, fit_sensors, fit_vector
+from .labels import confined, fingerprints, is_new
 from .layout import Layout
 
 MISSING, FROZEN, BEYOND = range(3)
@@ -28,6 +30,7 @@ FLAGS = 3
 class Residuals:
     channels: np.ndarray
     columns: int
+    known: Floats  # the fingerprints of the reference's labels
 
     @classmethod
     def fit(cls, rows: Floats, layout: Layout, arl: float, memory: int | None) -> Self:
@@ -37,9 +40,9 @@ class Residuals:
         for column in range(layout.vectors):
             fit_vector(channels[layout.span(column)], rows[:, layout.own(column)])
         fit_sensors(channels[layout.edges[layout.fields] :], rows[:, layout.sensors], arl, memory)
-        residuals = cls(channels, len(layout.names))
-        residuals.restart()
-        return residuals
+        channels["label"][layout.edges[layout.hashed]] = True
+        known = np.concatenate([[np.inf], *(fingerprints(rows, layout, column) for column in layout.hashed)])
+        return cls(channels, len(layout.names), np.unique(known))
 
     @property
     def wandering(self) -> list[int]:
@@ -67,12 +70,19 @@ class Residuals:
     def replay(self, rows: Floats) -> tuple[Floats, Floats]:
         """The residuals and flags of a stream that consists of `rows`. This object is left as it is."""
         values, flags = np.empty((len(rows), len(self.channels))), np.empty((len(rows), self.columns, FLAGS))
-        _replay(rows, self.channels, values, flags)
+        _replay(rows, self.channels, self.known, values, flags)
+        return values, flags
+
+    def hold_out(self, reference: Floats, layout: Layout) -> tuple[Floats, Floats]:
+        """`replay` for the reference itself, in which a label is new if only one stretch has it."""
+        values, flags = self.replay(reference)
+        for column in layout.hashed:
+            flags[:, column, BEYOND] = confined(fingerprints(reference, layout, column))
         return values, flags
 
 
 @inline
-def step(rows: Floats, i: int, channels: np.ndarray, values: Floats, flags: Floats) -> bool:
+def step(rows: Floats, i: int, channels: np.ndarray, known: Floats, values: Floats, flags: Floats) -> bool:
     """Write row i's residuals and flags, and say if a value is missing. That counts as the one expected."""
     missing = False
     for column in range(len(flags)):
@@ -84,7 +94,9 @@ def step(rows: Floats, i: int, channels: np.ndarray, values: Floats, flags: Floa
             values[0, at], flags[column, MISSING], missing = 0.0, 1.0, True
             continue
         scaled = min(max((value - c["centre"]) / c["scale"], -LIMIT), LIMIT)
-        if c["constant"]:  # with no unit to measure by, any move is a large one
+        if c["label"]:
+            flags[column, BEYOND] = is_new(value, rows[i, c["feature"] + 1], column, known)
+        elif c["constant"]:  # with no unit to measure by, any move is a large one
             scaled = OUTLIER * np.sign(scaled)
         elif c["spread"]:
             c["repeats"] = c["repeats"] + 1 if c["age"] and scaled == c["scaled"] else 0
@@ -103,7 +115,9 @@ def _advance(c: np.void, scaled: float) -> tuple[float, bool]:
     deviation = scaled - c["level"]
     residual = _residual(c, deviation) if c["order"] else deviation
     residual = (residual - c["offset"]) / c["spread"] if c["age"] > c["order"] else 0.0
-    beyond = abs(scaled - c["slow_level"]) > c["reach"]
+    side = int(scaled - c["slow_level"] > c["reach"]) - int(c["slow_level"] - scaled > c["reach"])
+    c["outside"] = c["outside"] + side if c["outside"] * side > 0 else side
+    beyond = abs(c["outside"]) > c["grace"]
     if c["slow_gain"]:
         beyond |= _follow(c, scaled, residual)
     return residual, beyond
@@ -116,7 +130,7 @@ def _residual(c: np.void, deviation: float) -> float:
     shock = glitch = deviation
     for k in range(c["order"] - 1, -1, -1):
         shock -= phi[k] * lags[k]
-        glitch -= phi[k] * min(max(lags[k], -cap), cap)
+        glitch -= phi[k] * lags[k] if abs(lags[k]) < cap else 0.0
         lags[k] = lags[k - 1] if k else deviation
     return shock if abs(shock) < abs(glitch) else glitch
 
@@ -143,13 +157,13 @@ def _follow(c: np.void, scaled: float, residual: float) -> bool:
 @jit
 def _restart(channels: np.ndarray) -> None:
     for c in channels:
-        c["age"] = c["repeats"] = c["jumped"] = c["tethered"] = 0
+        c["age"] = c["repeats"] = c["outside"] = c["jumped"] = c["tethered"] = 0
         c["level"] = c["slow_level"] = c["lags"][:] = 0.0
 
 
 @jit
-def _replay(rows: Floats, channels: np.ndarray, values: Floats, flags: Floats) -> None:
+def _replay(rows: Floats, channels: np.ndarray, known: Floats, values: Floats, flags: Floats) -> None:
     fresh = channels.copy()
     _restart(fresh)
     for i in range(len(rows)):
-        step(rows, i, fresh, values[i : i + 1], flags[i])
+        step(rows, i, fresh, known, values[i : i + 1], flags[i])

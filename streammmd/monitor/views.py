@@ -1,7 +1,7 @@
 """Views of a row: feature maps φ with ‖φ‖ ≤ 1, each of one kernel, laid end to end in one vector.
 
 A sensor has views of its location and its spread, a field one of its mean, and both have one of their flags.
-A block (a field, or all columns but the vectors) has a view of the row's remoteness, and a ladder of Gaussians.
+A block (a field, or all columns but the vectors) has two views of remoteness, and a ladder of Gaussians.
 """
 
 import math
@@ -22,6 +22,7 @@ from .residuals import FLAGS, MISSING
 JOINT = -1  # the column of views that see several
 RUNG_SHARES = (3.0, 0.5, 0.25)  # of the false alarms, for σ = the median distance, a half and a quarter of it
 RUNGS = len(RUNG_SHARES)
+RAISED = math.sqrt(2)  # a flag that is up is as far from 0 as unrelated rows are from each other
 LONGEST = 1.5  # a field's vector is cut to this length
 
 ARC = 3  # harmonics of one number
@@ -43,7 +44,7 @@ class Views:
     def fit(
         cls, values: Floats, flags: Floats, layout: Layout, rng: np.random.Generator
     ) -> tuple[Self, Singles]:
-        """The views, and the features of these rows followed by those of a stranger with every value missing too."""
+        """The views, and the features of these rows and then of a stranger, with a flag up in each column."""
         count, spans = len(layout.names), layout.edges
         table = [  # (size, column, share) of each view, in the order in which `embed` writes them
             (size, column, 1 / count)
@@ -58,15 +59,19 @@ class Views:
             block["start"], block["stop"], block["at"] = span.start, span.stop, len(turns)
             own_turns, remoteness[len(table)] = fit_block(block, np.ascontiguousarray(values[:, span]), rng)
             turns = np.vstack([turns, own_turns])
-            table += [(2 * ARC, owner, 1.0), *((2 * FREQUENCIES, owner, share) for share in RUNG_SHARES)]
+            table += [
+                (2 * ARC, owner, 1.0),
+                (1, owner, 0.5),
+                *((2 * FREQUENCIES, owner, share) for share in RUNG_SHARES),
+            ]
         sizes, columns, shares = map(np.array, zip(*table, strict=True))
         views = cls(spans, blocks, turns, np.cumsum([0, *sizes]), columns, shares)
 
         absent = np.zeros_like(flags[:1])
         absent[..., MISSING] = 1.0
         features = views(np.vstack([values, _stranger(values, rng)]), np.vstack([flags, absent]))
-        for view, held_out in remoteness.items():
-            _arcs(held_out, features, views.edges[view])
+        for block, (view, held_out) in zip(blocks, remoteness.items(), strict=True):
+            _embed_remoteness(held_out, block["far"], features, views.edges[view])
         return views, features
 
     def __call__(self, values: Floats, flags: Floats) -> Singles:
@@ -74,12 +79,16 @@ class Views:
         _embed_rows(values, flags, self.spans, self.blocks, self.turns, features)
         return features
 
+    def own(self, column: int) -> Ints:
+        """A column's views. The first is of its location or mean; its flags follow any of its spread."""
+        return np.flatnonzero(self.columns == column)
+
     def span(self, view: int) -> slice:
         return slice(self.edges[view], self.edges[view + 1])
 
 
 def _stranger(values: Floats, rng: np.random.Generator) -> Floats:
-    """A row with a far-off value in each feature that mostly repeats itself. The others have shown their tails."""
+    """A row that is far off in each feature that mostly repeats itself. The others have shown their tails."""
     steps = np.count_nonzero(np.diff(np.sort(values, axis=0), axis=0), axis=0)
     far = LIMIT * rng.uniform(-1, 1, values.shape[1])
     return np.where(steps < len(values) / 2, far, values[rng.integers(len(values))])
@@ -87,7 +96,7 @@ def _stranger(values: Floats, rng: np.random.Generator) -> Floats:
 
 @inline
 def _arc(x: float, out: Singles, at: int) -> None:
-    """Sines, then cosines, of 1, 2 and 4 times θ = arctan(x / scale). Unlike x itself, θ never wraps around."""
+    """Sines, then cosines, of 1, 2 and 4 times θ = arctan(x / scale), which no x makes wrap around."""
     cos = 1 / math.sqrt(1 + (x * (1 / ARC_SCALE)) ** 2)
     sin = x * (1 / ARC_SCALE) * cos
     out[at], out[at + ARC] = _W1 * sin, _W1 * cos
@@ -97,10 +106,16 @@ def _arc(x: float, out: Singles, at: int) -> None:
     out[at + 2], out[at + ARC + 2] = _W4 * sin, _W4 * cos
 
 
+@inline
+def _remote(remoteness: float, far: float, out: Singles, at: int) -> None:
+    _arc(remoteness, out, at)
+    out[at + 2 * ARC] = RAISED * (remoteness > far)
+
+
 @jit
-def _arcs(values: Floats, features: Singles, at: int) -> None:
+def _embed_remoteness(values: Floats, far: float, features: Singles, at: int) -> None:
     for i in range(len(values)):
-        _arc(values[i], features[i], at)
+        _remote(values[i], far, features[i], at)
 
 
 @inline
@@ -125,8 +140,8 @@ def embed_columns(values: Floats, flags: Floats, spans: Ints, out: Singles) -> i
             for c in range(np.uintp(stop - start)):
                 out[np.uintp(at) + c] = shrink * values[0, np.uintp(start) + c]
             at += stop - start
-        for flag in range(FLAGS):  # a raised flag is as far from 0 as unrelated rows are from each other
-            out[at + flag] = math.sqrt(2) * flags[column, flag]
+        for flag in range(FLAGS):
+            out[at + flag] = RAISED * flags[column, flag]
         at += FLAGS
     return at
 
@@ -156,8 +171,8 @@ def embed_blocks(
         for k in range(LANDMARKS):
             nearest = min(nearest, squares[k] - 2 * products[0, FREQUENCIES + k])
         distance = math.sqrt(max(nearest + _square(values, start, stop), 0.0))
-        _arc((distance - block["centre"]) / block["scale"], out, at)
-        at += 2 * ARC
+        _remote((distance - block["centre"]) / block["scale"], block["far"], out, at)
+        at += 2 * ARC + 1
         for rung in range(RUNGS):
             descend(waves, phases, 1.0, min(rung, 1))
             for part in range(2):

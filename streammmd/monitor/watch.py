@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 from warnings import warn
 
 import numpy as np
 
+from ..arrays import Floats
 from ..compiled import frozen
 from ..errors import StreamMMDWarning
 from ..sources import Name, Schema
@@ -17,6 +19,8 @@ from .baseline import Baseline
 from .batch import Batch, Recent
 from .durations import Duration
 from .explain import explain
+from .labels import Glossary
+from .layout import Layout
 from .lesson import Lesson
 from .options import Options
 
@@ -61,7 +65,12 @@ class Watch:
     last_time: float = math.nan
     silent: bool = False  # the present gap has been reported
     due: list[Alarm] = field(default_factory=list)  # raised, and not yet handed over
+    glossary: Glossary = field(default_factory=Glossary)
     bookmark: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(self.schema.names, self.schema.owner, self.schema.numeric)
 
     @property
     def status(self) -> Literal["learning", "normal", "alarmed"]:
@@ -74,7 +83,10 @@ class Watch:
 
     def adopt(self, reference: Batch) -> None:
         """Watch against `reference`, which the next row is taken to follow."""
-        previous, self.baseline = self.baseline, Baseline.fit(reference, self.schema, self.options)
+        previous, self.baseline = (
+            self.baseline,
+            Baseline.fit(reference, self.layout, self.glossary, self.options),
+        )
         self.restart()
         for doubt in self.baseline.doubts:
             if not previous or doubt not in previous.doubts:
@@ -97,20 +109,20 @@ class Watch:
         assert length
         self.lesson, self.incident = Lesson(length), None
 
-    def feed(self, batch: Batch, times: Callable[[], Any], label: Label) -> None:
+    def feed(self, batch: Batch, times: Callable[[], Floats | None], label: Label) -> None:
         """Take the rows in turn. `times` reads the whole batch's, which is put off until they are needed."""
         at, end = 0, len(batch.rows)
         while at < end:
-            if batch.times is None and self.needs_times:
-                batch.times = times()
+            if batch.times is None and self.needs_times and (read := times()) is not None:
+                batch.times = read[:end]
             stop = self._until_gap(batch, at, label) if self.options.max_gap else end
             if self.incident:
                 stop = min(stop, at + self.incident.deadline - self.rows)
             part = batch if stop - at == end else batch[at:stop]
             taken = self._learn(part) if self.lesson else self._score(part, at, label)
             at += taken
-            if self.options.max_gap and batch.times is not None:
-                self.last_time = float(np.fmax.reduce(part.times[:taken], initial=self.last_time))  # type: ignore[index]
+            if self.options.max_gap and part.times is not None:
+                self.last_time = float(next(filter(math.isfinite, part.times[:taken][::-1]), self.last_time))
 
     def silence(self, time: str | float | None) -> None:
         if not self.silent:
@@ -122,12 +134,11 @@ class Watch:
         assert self.options.max_gap
         stop = len(batch)
         if batch.times is not None:
-            times = batch.times[at:]
-            latest = np.fmax.accumulate(np.append(self.last_time, times[:-1]))
-            gaps = np.flatnonzero(times - latest > self.options.max_gap.seconds)
-            if 0 in gaps[:1]:
+            timed = at + np.flatnonzero(np.isfinite(batch.times[at:]))
+            gaps = timed[np.diff(batch.times[timed], prepend=self.last_time) > self.options.max_gap.seconds]
+            if at in gaps[:1]:
                 self.silence(label(at))
-            stop = at + int(np.min(gaps[gaps > 0], initial=len(times)))
+            stop = int(np.min(gaps[gaps > at], initial=stop))
         self.silent = False
         return stop
 
@@ -163,11 +174,12 @@ class Watch:
         if self.incident:
             self.incident.last, self.incident.signals = self.rows, self.incident.signals + 1
         if not self.incident or self.options.after_alarm == "continue":
-            why = explain(self.baseline, self.recent, self.rows - self.origin, self.rows - self.cleared)
+            age = self.rows - self.cleared
+            why = explain(self.baseline, self.recent, self.glossary, self.rows - self.origin, age)
             names = list(dict.fromkeys(self.baseline.layout.names[column] for column in why.columns))
-            start = self.rows - why.rows
+            index, start = self.rows - 1, self.rows - why.rows
             self.due.append(
-                Alarm(self.rows - 1, start, label(), "change", names, [], why.examples, self.score)
+                Alarm(index, start, label(), "change", names, why.changes, why.examples, self.score)
             )
             if self.options.after_alarm == "rebaseline":
                 self.relearn()
