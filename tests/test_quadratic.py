@@ -6,7 +6,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import signal, stats
 from scipy.spatial.distance import cdist
 
 import streammmd as sm
@@ -224,7 +224,7 @@ def test_undecided_where_rejection_is_impossible():
 
 
 def test_training_rows_are_not_tested():
-    result = sm.quadratic_test(*normal(100, 140), select="maxrat", train=30)
+    result = sm.quadratic_test(*normal(100, 140, 1.0), select="maxrat", train=30)
     assert (result.train_rows, result.rows, result.effective_rows) == (30, 100, 70)
 
 
@@ -271,6 +271,14 @@ def test_strings():
     assert not sm.quadratic_test(x[:30], x[30:], kernel=sm.Substring()).reject
 
 
+def test_telescope_events(shared_data):
+    events = np.loadtxt(shared_data / "magic" / "magic04.data", delimiter=",", usecols=range(10))
+    gammas, hadrons = events[:12_332], events[12_332:]
+    assert sm.quadratic_test(gammas[:300], hadrons[:40]).reject
+    halves = gammas[:6_000].reshape(30, 2, 100, 10)
+    assert sum(sm.quadratic_test(x, y, permutations=99).reject for x, y in halves) <= 4
+
+
 def test_missing_rows():
     x, y = normal(200, 200)
     y[7, 1] = np.nan
@@ -287,8 +295,9 @@ def test_missing_rows():
 def test_dependent_rows_are_warned_of():
     x, y = normal(500, 500, 0.5)
     assert not sm.quadratic_test(x, y, null="gamma").warnings
-    walks = sm.quadratic_test(x.cumsum(axis=0), (y - 0.5).cumsum(axis=0), null="gamma")
-    assert "Neighbouring rows" in walks.warnings[0]
+    x, y = (signal.lfilter([0.3], [1, -0.95], side, axis=0) for side in normal(500, 500, d=3))
+    for kernel in (None, sm.Gaussian(0.1)):
+        assert "Neighbouring rows" in sm.quadratic_test(x, y, kernel=kernel, null="gamma").warnings[0]
 
 
 @pytest.mark.parametrize("null", NULLS)
@@ -342,6 +351,7 @@ def test_witness_is_the_difference_of_mean_embeddings():
     points[3, 0] = expected[3] = np.nan
     function = sm.witness(x, y, sm.Gaussian(0.8))
     np.testing.assert_allclose(function(points), expected, atol=1e-12)
+    assert function(points[0]) == pytest.approx(expected[:1])
     assert function(x).mean() - function(y).mean() == pytest.approx(slow_mmd2(x, y, 0.8, biased=True))
 
 

@@ -11,32 +11,42 @@ from ..result import Result, Verdict
 from .samples import Samples
 
 PROBED_ROWS, PROBES = 2048, 8
+HARMLESS_MEMORY = 1.2  # independent rows measure up to this now and then
 
 
 def memory(bank: Bank, weights: Floats, x: Floats, y: Floats) -> float:
-    """The rows that are worth one independent row, as the weighted kernel sees them."""
+    """The rows that are worth one independent row, as the weighted kernel or the default ones see them.
+
+    A narrow kernel is the first to be misled by dependence, but sees too little from a few probes to show it.
+    """
+    x, y, width = x[:PROBED_ROWS], y[:PROBED_ROWS], x.shape[1]
+    default = Bank.fit([], x, y, range(width), np.ones(width, bool))
+    rows = max(_memory(bank, weights, x, y), _memory(default, default.shares, *map(default.prepare, (x, y))))
+    return rows if rows > HARMLESS_MEMORY else 1.0
+
+
+def _memory(bank: Bank, weights: Floats, x: Floats, y: Floats) -> float:
     probes = np.vstack([side[np.linspace(0, len(side) - 1, PROBES).astype(int)] for side in (x, y)])
-    features = (np.tensordot(weights, bank.gram(side[:PROBED_ROWS], probes), axes=1) for side in (x, y))
+    features = (np.tensordot(weights, bank.gram(side, probes), axes=1) for side in (x, y))
     return max(dependence.memory(side - side[0]) for side in features)
 
 
 def with_cautions(result: Result, samples: Samples) -> Result:
     warnings = list(samples.notices)
-    if result.reject and (result.memory or 1) > 1:
+    if result.memory and result.memory > 1:
         warnings.append(
-            f"Neighbouring rows resemble each other (about {result.memory:.2g} are worth one), and this test "
-            "takes them to be independent. Unless they were only sorted, the p-value is too small: "
-            "two_sample_test allows for this"
+            "Neighbouring rows resemble each other, and this test takes them to be independent. Unless they "
+            "were only sorted, the p-value is too small. two_sample_test allows for dependence."
         )
     x, y = samples.gaps
     if x.missing or y.missing:
         warnings.append(
             f"Rows with a missing or infinite value were left out: {x.missing:,} of x's {x.rows:,} "
-            f"and {y.missing:,} of y's {y.rows:,}"
+            f"and {y.missing:,} of y's {y.rows:,}."
         )
         gaps = min(missing.pvalue(x, y, sequential=False, bursts=True) / missing.SHARE, 1.0)
         if gaps <= result.alpha:
-            warnings.append("The sides differ in their shares of missing rows")
+            warnings.append("The sides differ in their shares of missing rows.")
         if gaps <= result.alpha or result.verdict != "undecided":
             pvalue = max(
                 float(np.fmin(gaps, result.pvalue / (1 - missing.SHARE))), np.finfo(float).tiny.item()

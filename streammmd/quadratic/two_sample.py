@@ -102,9 +102,10 @@ def _test(samples: Samples, options: Options) -> Result:
 
     if weights is None:
         weights = only(outcome.best, len(bank))
-    mmd2, memory = float(weights @ sums.mmd2), cautions.memory(bank, weights, x, y)
+    mmd2, reject = float(weights @ sums.mmd2), outcome.pvalue <= options.alpha
+    memory = cautions.memory(bank, weights, x, y) if reject else None  # dependence makes false rejections
     return result(
-        verdict="different" if outcome.pvalue <= options.alpha else "no_evidence",
+        verdict="different" if reject else "no_evidence",
         pvalue=outcome.pvalue,
         statistic=mmd2,
         mmd2=mmd2,
@@ -113,7 +114,7 @@ def _test(samples: Samples, options: Options) -> Result:
         per_kernel=tuple(map(KernelResult, bank.labels, sums.mmd2.tolist(), Tested(sums).z.tolist())),
         **findings.effect(sums, options.alpha, outcome.pvalue),
         memory=memory,
-        effective_rows=min(m, n) / memory,
+        effective_rows=memory and min(m, n) / memory,
         _details=Details(bandwidths=bank.bandwidths, covariance=sums.covariance, null_draws=outcome.draws),
     )
 

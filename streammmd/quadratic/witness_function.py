@@ -36,6 +36,9 @@ class Witness:
     def __call__(self, rows: Any) -> Floats:
         """One value a row, which may come in any form that x could. NaN for a row with a missing value."""
         embed = embedder(self._samples.kernels)
+        flat = isinstance(rows, np.ndarray) and rows.ndim == 1 and rows.dtype.kind in "biuf"
+        if np.isscalar(rows) or (flat and len(self._samples.schema.names) > 1):
+            rows = [rows]  # a single row
         source, values, seen = as_source(rows, objects=embed is not None, side="rows"), [np.empty(0)], 0
         while (chunk := source.take(CHUNK)) is not None:
             values.append(self._evaluate(self._samples.schema.encode(chunk, "rows", seen, embed)))
