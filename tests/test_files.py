@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from streammmd.errors import DataError, OptionError
 from streammmd.files import delimited, formats, jsonl, lines, open_file, read, text, watch_file
-from streammmd.sources import as_source
 
 CLEAN = """\
 time,temp,load,host,ok
@@ -52,6 +51,8 @@ SAME = {
     "thousands spaces": GERMAN.replace("1234,5", "1\u202f234,5"),
     "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
     "typographic minus": CLEAN.replace("-3.25", "−3.25"),
+    "brackets": CLEAN.replace("-3.25", "(3.25)"),
+    "trailing minus": CLEAN.replace("-3.25", "3.25-"),
     "currency": CLEAN.replace("20.5", "$20.5").replace("-3.25", "-$3.25"),
     "capitals": CLEAN.replace("true", "TRUE").replace("false", "False"),
     "excel hint": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -128,7 +129,7 @@ def test_the_fix_in_the_message_works(tmp_path, content, message, options, last)
         ('a,b\n1,"x\n2,y\n3,z\n', "line 2: a quote"),
         ('a,b\n1,"two\nlines"\n2,y\n3,z,z\n', "line 5: 3 fields"),
         ("a;b\n1,5;2\n2,5;3\n3.5;4\n", "line 4: .*'3.5'.*decimal mark is ','"),
-        ("a,b\n1,2\n3,4\n(5),6\n", r"line 4: .*'\(5\)'"),
+        ("a,b\n1,2\n3,4\n(-5),6\n", r"line 4: .*'\(-5\)'"),
         ("a,b\n1,2\n3,4\n10²,6\n", "line 4: .*'10²'"),
         ("a,a\n1,2\n", "line 1: two columns are named 'a'"),
         ("a,b\n1.5,2,3\n2.5,3,4\n", "line 1: the header has 2 names"),
@@ -268,9 +269,9 @@ def test_bad_options(tmp_path, options):
 
 def test_what_read_gives_can_be_used_again_and_on_both_sides(tmp_path):
     file = read(write(tmp_path, CLEAN))
-    x, y = as_source(file), as_source(file)
+    x, y = file.start(), file.start()
     assert plain(x.take(1)) == ROWS[:1]
-    assert drain(y, 3) == drain(as_source(file)) == ROWS
+    assert drain(y, 3) == drain(file.start()) == ROWS
     assert drain(x) == ROWS[1:]
 
 

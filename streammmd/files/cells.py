@@ -20,6 +20,7 @@ _DATE = re.compile(
     r"|\d\d?[- ][A-Z][a-z]{2,8}[- ]\d\d|[A-Z][a-z]{2,8} \d\d?, \d{4}"
 )
 _ADDRESS = re.compile(r"([0-2]?\d\d?\.){3}[0-2]?\d\d?")
+_DEBIT = re.compile(r"^\((.+)\)$|^(.+)-$")  # how accounts write a negative
 _AFFIX = re.compile(r"^([-+]?)[$€£¥] ?| ?[$€£¥%]$")
 
 
@@ -44,7 +45,8 @@ def number(cell: str, decimal: str) -> float | None:
         plain = "".join(
             c if unicodedata.category(c) == "No" else unicodedata.normalize("NFKC", c) for c in cell
         )
-        match = _NUMBERS[decimal].fullmatch(_AFFIX.sub(r"\1", plain.replace("−", "-")))
+        signed = _DEBIT.sub(r"-\1\2", plain.replace("−", "-"))
+        match = _NUMBERS[decimal].fullmatch(_AFFIX.sub(r"\1", signed))
         if not match:
             return None
     digits = match[0].replace(match["group"], "") if match["group"] else match[0]
