@@ -1,0 +1,15 @@
+"""The two-sample test on a Dask cluster.
+
+    inputs (parts and their lengths) → shards (the plan) → draws (rows → floats) → tasks (accumulators)
+
+`driver` joins these into graphs. It sees lengths and the result, and never a row.
+"""
+
+from importlib.util import find_spec
+
+if not find_spec("distributed"):
+    raise ImportError("A test on a cluster needs Dask: pip install 'streammmd[dask]'")
+
+from .driver import two_sample_test
+
+__all__ = ["two_sample_test"]

@@ -1,0 +1,114 @@
+"""One side as a list of parts, which only workers open: a Dask collection's partitions, or files."""
+
+import os
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dask.delayed import delayed
+
+from ..errors import DataError
+from ..files import FileSource
+from ..files.file import File
+from ..files.formats import Parser
+from ..files.options import FileOptions, as_path
+from ..files.part import Part
+from ..files.parts import find_parts
+
+
+@dataclass
+class Files:
+    paths: Sequence[str | os.PathLike[str]]  # each a file, a folder or a glob
+    options: FileOptions
+
+
+class FilePart:
+    """One file of a side. Where it has no header of its own, it is read as the side's first file is."""
+
+    def __init__(self, path: str, first: str, options: FileOptions) -> None:
+        self._path, self._first, self._options = path, first, options
+
+    def __len__(self) -> int:
+        with closing(Part(self._path, self._options, self._model())) as part:
+            return part.count()
+
+    def open(self) -> FileSource:
+        source = FileSource(self._path, self._options)
+        source._reading._parser = self._model()
+        return source
+
+    def _model(self) -> Parser | None:
+        if self._path == self._first:
+            return None
+        with closing(Part(self._first, self._options)) as first:
+            while not (first.ended or len(first.read().chunk)):
+                pass
+            return first.parser
+
+
+class Input(NamedTuple):
+    parts: Sequence[Any]  # each a `FilePart`, or a partition that is yet to be computed
+    lengths: Sequence[int]
+    streamed: bool
+    notices: Sequence[str] = ()
+
+
+def survey(data: Any, side: str, client: Any) -> Input:
+    """Find the parts and count their rows, on the workers."""
+    if files := _as_files(data):
+        paths = [_absolute(path, side) for path in files.paths]
+        found, notices = client.submit(_find, paths, pure=False).result()
+        parts: Any = [FilePart(path, found[0], files.options) for path in found]
+        return Input(parts, client.gather(client.map(len, parts, pure=False)), True, notices)
+    if not hasattr(data, "to_delayed"):
+        raise DataError(
+            f"{side} must be a Dask array, frame or bag, or the paths of files, not a {type(data).__name__}. "
+            "Rows that are in memory go to streammmd.two_sample_test, or through dask.array.from_array"
+        )
+    lengths = None
+    if hasattr(type(data), "rechunk"):
+        data = _whole_rows(data, side)
+        lengths = data.chunks[0] if isinstance(sum(data.chunks[0]), int) else None  # NaN after a filter
+    parts = data.to_delayed()
+    parts = list(getattr(parts, "flat", parts))
+    if lengths is None:
+        lengths = client.compute(list(map(delayed(len), parts)), sync=True)
+    return Input(parts, lengths, False)
+
+
+def _as_files(data: Any) -> Files | None:
+    if isinstance(data, File):
+        return Files([data._path], data._options)
+    paths = data if isinstance(data, list | tuple) and data else [data]
+    if all(isinstance(path, str | os.PathLike) for path in paths):
+        return Files(paths, FileOptions())
+    return data if isinstance(data, Files) else None
+
+
+def _absolute(path: str | os.PathLike[str], side: str) -> str:
+    """A worker's own folder is seldom the user's."""
+    if path == "-":
+        raise DataError(f"{side} is standard input, which the workers cannot read")
+    if "://" in str(path):
+        raise DataError(f"{side} is a URL, {path}. Read it with dask.dataframe, and pass the frame")
+    return str(Path(as_path(path)).absolute())
+
+
+def _find(paths: Sequence[str]) -> tuple[list[str], list[str]]:
+    files, notices = [], []
+    for path in paths:
+        parts, passed = find_parts(path)
+        if pipes := [part for part in parts if not Path(part).is_file()]:
+            raise DataError(f"{pipes[0]} is not a regular file, and a cluster reads each file twice")
+        if passed:
+            notices.append(f"{path}: {len(passed)} of its files are not read as data, such as {passed[0]}.")
+        files += parts
+    return files, notices
+
+
+def _whole_rows(array: Any, side: str) -> Any:
+    if array.ndim not in (1, 2):
+        raise DataError(f"{side} has shape {array.shape}, where (rows,) or (rows, columns) is needed")
+    return array.rechunk({1: -1}) if array.ndim == 2 and array.numblocks[1] > 1 else array
