@@ -28,14 +28,14 @@ class Summary:
 
     @classmethod
     def of(cls, values: Floats) -> Self:
-        present = values[np.isfinite(values)]
+        present = np.sort(values[np.isfinite(values)])
         if not len(present):
             return cls(math.nan, math.nan, math.nan, 1.0)
-        median, p99 = np.quantile(present, [0.5, 0.99], method="inverted_cdf").tolist()
+        median, p99 = (float(present[math.ceil(rank * len(present)) - 1]) for rank in (0.5, 0.99))
         return cls(median, p99, float(np.sum(present / len(present))), 1 - len(present) / len(values))
 
 
-@stored("category")
+@stored("category shares")
 @dataclass(frozen=True)
 class Category:
     label: str
@@ -84,8 +84,10 @@ class Change:
         return f"{name}{self._direction(x, y)}: {', '.join(figures)}"
 
     def _direction(self, x: Summary, y: Summary) -> str:
-        """Said only where the figures agree."""
+        """Said only where the figures agree, and the middle moved by more than a trifle beside the top."""
         moves = set(np.sign([y.median - x.median, y.p99 - x.p99, y.mean - x.mean]).tolist()) - {0}
+        if 0 < abs(y.median - x.median) < (x.p99 - x.median) / 100:
+            return ""
         if moves not in ({1}, {-1}):
             return ""
         word, of_durations = ("higher", " (slower)") if moves == {1} else ("lower", " (faster)")

@@ -16,6 +16,11 @@ from .inference.dependence import far_apart
 from .result import Details, KernelResult, Result
 from .sequential import FIRST_LOOK
 
+JUMPED = (
+    "The gap between the sides jumped partway through. That is taken as a change, though one switch "
+    "of a process that switches very seldom would look the same."
+)
+
 
 def conclude(state: Accumulator) -> Result:
     options, experiment, sides = state.options, state.experiment, state.intake.sides
@@ -61,9 +66,11 @@ def _test(result: Result, state: Accumulator, experiment: Experiment) -> Result:
         return _update(
             result, reason=f"the first {options.train_rows:,} rows a side go to choosing the kernel"
         )
-    level, memory = experiment.memory(options)
+    level, memory, jumped = experiment.memory(options)
     if options.dependence != "none":
         result = _update(result, memory=memory, effective_rows=rows / memory)
+    if jumped:
+        result = _update(result, warnings=(*result.warnings, JUMPED))
     if level is None:
         result = _too_short(result, state, experiment)
     elif experiment.ready(level):
@@ -171,7 +178,7 @@ def _with_tolerance(result: Result, state: Accumulator) -> Result:
     if state.looks:
         spans = state.looks.spans
     elif experiment and not math.isnan(result.effect):
-        level, memory = experiment.memory(options)
+        level, memory, _ = experiment.memory(options)
         spans = tolerance.spans(options, experiment, state.intake, level or 0, memory, None)
     else:
         spans = []

@@ -8,7 +8,6 @@ import numpy as np
 
 from .accumulator import Accumulator
 from .arrays import Bools, Floats
-from .errors import DataError
 from .intake.arrivals import arrivals
 from .intake.pairing import NAMES
 from .intake.queue import capacity
@@ -42,8 +41,6 @@ class Pump:
             as_source(() if data is None else data, objects=objects, side=name)
             for name, data in zip(NAMES, (x, y), strict=True)
         ]
-        if self.sources[0] is self.sources[1]:
-            raise DataError("x and y are the same open file, whose rows they would split. Open it twice")
         self.read = [0, 0]
         self.ended = [False, False]
         self.thinning: dict[int, Thinning] = {}

@@ -91,7 +91,7 @@ def _columns(result: "Result") -> Iterator[str]:
 def _rows(result: "Result") -> Iterator[str]:
     trained = f", of which {result.train_rows:,} chose the kernel" if result.train_rows else ""
     yield f"{result.rows:,} a side{trained}."
-    if result.memory and result.memory > 1:
+    if result.memory and result.memory > 1.5:
         yield (
             f"Neighbouring rows resemble each other: about {round(result.memory, 1):,g} are worth one "
             f"independent row, so these count as {result.effective_rows:,.0f}."

@@ -37,7 +37,7 @@ class Looks:
     def look(self, options: Options, experiment: Experiment, intake: Intake) -> None:
         rows = experiment.tester.rows
         self.due = max((rows // GROUP + max(rows // GROUP // GROWTH, 2)) * GROUP, FIRST_LOOK)
-        level, memory = experiment.memory(options)
+        level, memory, _ = experiment.memory(options)
         if level is None or not experiment.ready(level):
             return
         scores = experiment.scores(level, options.seed)

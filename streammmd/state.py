@@ -29,6 +29,7 @@ _NAMES: dict[type, str] = {}
 
 def stored(name: str) -> Callable[[type[T]], type[T]]:
     def register(cls: type[T]) -> type[T]:
+        assert _CLASSES.get(name, cls).__module__ == cls.__module__, f"{name} is taken"
         _CLASSES[name], _NAMES[cls] = cls, name
         return cls
 

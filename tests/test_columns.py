@@ -18,6 +18,11 @@ def test_the_columns_that_moved_lead_with_their_shifts_as_scores():
     assert "column 11 is higher" in str(result)
 
 
+def test_a_wider_column_is_not_called_higher():
+    x, y = normals(50_000, 1)
+    assert "higher" not in str(sm.two_sample_test(x, 1.2 * y + 0.01, **LINEAR).changes[0])
+
+
 def test_a_change_in_only_how_columns_relate_is_found():
     x, y = normals(2_000)
     y[:, 1] = 0.5 * y[:, 0] + 0.75**0.5 * y[:, 1]

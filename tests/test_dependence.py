@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from samples import ar1, normals, says
+from samples import ar1, fed, normals, says
 
 import streammmd as sm
 
@@ -58,6 +58,28 @@ def test_a_stream_too_short_for_its_memory_is_undecided_unless_far_apart():
     far = sm.two_sample_test(*pairs(0.99, 1_000, 1, 20)[0])
     assert far.reject
     assert says(far, "own wandering")
+
+
+@pytest.mark.parametrize("sequential", [False, True])
+@pytest.mark.parametrize("phi", [0.0, 0.5])
+def test_a_lasting_change_partway_is_a_difference_and_not_drift(phi, sequential):
+    for x, y in pairs(phi, 10_000, 3):
+        y[4_321:] += 1.5
+        result = sm.two_sample_test(x, y, sequential=sequential)
+        assert result.reject
+        assert says(result, "jumped")
+
+
+def test_slow_drift_under_noise_is_not_a_jump():
+    rng = np.random.default_rng(0)
+    noisy = [[side + 2 * rng.normal(size=len(side)) for side in pair] for pair in pairs(0.9995, 5_000, 20)]
+    assert sum(says(sm.two_sample_test(x, y, **FEW), "jumped") for x, y in noisy) <= 1
+
+
+def test_a_shard_unlike_its_parent_is_not_dependent():
+    shard = fed(*normals(1_000, 2, 1.0)).spawn()
+    shard.update_many(*normals(1_000, 2, -1.0, seed=1))
+    assert shard.result().memory == 1
 
 
 def test_a_trend_is_named():

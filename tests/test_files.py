@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from streammmd.errors import DataError, OptionError
 from streammmd.files import delimited, formats, jsonl, lines, open_file, read, text, watch_file
+from streammmd.sources import as_source
 
 CLEAN = """\
 time,temp,load,host,ok
@@ -269,9 +270,9 @@ def test_bad_options(tmp_path, options):
 
 def test_what_read_gives_can_be_used_again_and_on_both_sides(tmp_path):
     file = read(write(tmp_path, CLEAN))
-    x, y = file.start(), file.start()
+    x, y = as_source(file), as_source(file)
     assert plain(x.take(1)) == ROWS[:1]
-    assert drain(y, 3) == drain(file.start()) == ROWS
+    assert drain(y, 3) == drain(as_source(file)) == ROWS
     assert drain(x) == ROWS[1:]
 
 

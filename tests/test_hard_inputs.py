@@ -50,7 +50,7 @@ def test_a_constant_column_that_starts_to_move():
     x, y = normals(3_000)
     x[:, 1], y[:2_000, 1] = 7.0, 7.0
     y[2_000:, 1] = 7 + 1e-6 * y[2_000:, 1]
-    result = sm.two_sample_test(x, y, dependence="none")
+    result = sm.two_sample_test(x, y)
     assert (result.reject, result.columns[0]) == (True, 1)
 
 

@@ -35,7 +35,7 @@ def test_looks_change_nothing_and_the_pvalue_never_rises():
 
 def test_a_merge_forgets_each_shards_best_moment():
     x, y = normals(300, 1, 0.6)
-    acc = fed(x, y, sequential=True)
+    acc = fed(x, y, sequential=True, dependence="none")
     shard = acc.spawn()
     shard.update_many(*reversed(normals(300, 1, 0.6, seed=1)))
     assert acc.result().reject

@@ -18,8 +18,9 @@ from .base import GROUP
 
 WIDTH = 128  # frequencies a band: the features of a group of rows then fit the nearest cache
 
-#: ⟨W, D⟩, ‖W‖², ‖D‖², and for single rows ‖d_t - d_(t-1)‖² within a group.
-PRODUCTS = 4
+#: ⟨W, D⟩, ‖W‖² and ‖D‖². Then D's squared distance from the last D (NaN at the start of a group),
+#: and from what this shard's earlier rows predict of it.
+PRODUCTS = 5
 
 
 @stored("band")
@@ -49,12 +50,12 @@ class Band:
         self.total += other.total
         self.marks += other.total  # as if the other's rows had come first
 
-    def scan(self, x: Floats, y: Floats, clock: int, batches: Ints, starts: Ints) -> Floats:
+    def scan(self, x: Floats, y: Floats, clock: int, rows: int, batches: Ints, starts: Ints) -> Floats:
         """The products, of shape (PRODUCTS, rungs, terms). Level l's terms begin at `starts[l]`."""
         out = np.zeros((PRODUCTS, len(self.kernels), starts[-1]))
         f = self.frequencies
         sums = (self.total, self.prior, self.marks)
-        _scan(x, y, f.start, f.turns, f.factors, f.doublings, sums, clock, batches, starts.copy(), out)
+        _scan(x, y, f.start, f.turns, f.factors, f.doublings, sums, clock, rows, batches, starts.copy(), out)
         return out
 
 
@@ -68,6 +69,7 @@ def _scan(
     doublings: Ints,
     sums: tuple[Floats, Floats, Floats],
     clock: int,
+    rows: int,
     batches: Ints,
     slots: Ints,
     out: Floats,
@@ -75,53 +77,68 @@ def _scan(
     total, prior, marks = sums
     phases = np.zeros((2 * GROUP, WIDTH))  # x's rows, then y's
     waves = np.empty((2, 2 * GROUP * WIDTH), np.float32)
-    work = np.zeros(6 * WIDTH, np.float32)
+    work = np.zeros(8 * WIDTH, np.float32)
     for at in range(0, len(x), GROUP):
         n = min(GROUP, len(x) - at)
         project(x[at : at + n], start, turns, phases[:n])
         project(y[at : at + n], start, turns, phases[GROUP : GROUP + n])
         for rung in range(len(factors)):
             descend(waves, phases, factors[rung], doublings[rung])
-            _rows(waves, n, total, prior, work, out, at, rung)
+            _rows(waves, n, total, prior, rows + at, work, out, at, rung)
         for level in range(1, len(batches)):
             if (clock + at + n) % batches[level] == 0:
-                _batch(total, prior, marks[level - 1], out, slots[level])
+                share = batches[level] / max(rows + at + n - 2 * batches[level], 1)
+                _batch(total, prior, marks[level - 1], share, out, slots[level])
                 slots[level] += 1
 
 
 @jit
 def _rows(
-    waves: Singles, n: int, total: Floats, prior: Floats, work: Singles, out: Floats, at: int, rung: int
+    waves: Singles,
+    n: int,
+    total: Floats,
+    prior: Floats,
+    rows: int,
+    work: Singles,
+    out: Floats,
+    at: int,
+    rung: int,
 ) -> None:
     """Level 0 for one group and rung. The group is summed apart, since float32 could not add it to S."""
-    older, group, last = 0, 2 * WIDTH, 4 * WIDTH  # fixed places in one array, so they provably never overlap
+    before, own, group, last = 0, 2 * WIDTH, 4 * WIDTH, 6 * WIDTH  # in one array: provably no overlap
     for f in range(2 * WIDTH):
-        work[older + f], work[group + f] = total[rung, f] + prior[rung, f], 0.0
+        work[before + f], work[own + f], work[group + f] = prior[rung, f], total[rung, f], 0.0
     for i in range(n):
-        wd = ww = dd = step = np.float32(0)
+        wd = ww = dd = step = residual = np.float32(0)
+        share = np.float32(1 / max(rows + i, 1))
         of_x, of_y = np.uintp(i * WIDTH), np.uintp((GROUP + i) * WIDTH)
         for f in range(WIDTH):
             for part in range(2):
                 place = part * WIDTH + f
                 d = waves[part, of_x + np.uintp(f)] - waves[part, of_y + np.uintp(f)]
-                w, change = work[older + place] + work[group + place], d - work[last + place]
-                wd, ww, dd, step = add(wd, w * d), add(ww, w * w), add(dd, d * d), add(step, change * change)
+                s = work[own + place] + work[group + place]
+                w, change, surprise = s + work[before + place], d - work[last + place], d - share * s
+                wd, ww, dd = add(wd, w * d), add(ww, w * w), add(dd, d * d)
+                step, residual = add(step, change * change), add(residual, surprise * surprise)
                 work[group + place] += d
                 work[last + place] = d
         out[0, rung, at + i], out[1, rung, at + i], out[2, rung, at + i] = wd, ww, dd
-        out[3, rung, at + i] = step if i else 0.0
+        out[3, rung, at + i], out[4, rung, at + i] = step if i else np.nan, residual
     for f in range(2 * WIDTH):
         total[rung, f] += work[group + f]
 
 
 @jit
-def _batch(total: Floats, prior: Floats, marks: Floats, out: Floats, slot: int) -> None:
+def _batch(total: Floats, prior: Floats, marks: Floats, share: float, out: Floats, slot: int) -> None:
     """A batch has ended: set it against all the rows before the previous batch."""
     for rung in range(len(total)):
-        wd = ww = dd = 0.0
+        wd = ww = dd = step = residual = 0.0
         now, before, last, older = total[rung], prior[rung], marks[0, rung], marks[1, rung]
         for f in range(2 * WIDTH):
             d, w = now[f] - last[f], older[f] + before[f]
             wd, ww, dd = add(wd, w * d), add(ww, w * w), add(dd, d * d)
+            change, surprise = d - (last[f] - older[f]), d - share * older[f]
+            step, residual = add(step, change * change), add(residual, surprise * surprise)
             older[f], last[f] = last[f], now[f]
-        out[0, rung, slot], out[1, rung, slot], out[2, rung, slot] = wd, ww, dd
+        for product, value in enumerate((wd, ww, dd, step, residual)):
+            out[product, rung, slot] = value

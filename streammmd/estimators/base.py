@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from ..arrays import Floats
-from ..inference.dependence import Scatter
+from ..inference.scatter import Scatter
 from ..kernels import Bank
 from ..threads import Map
 from .tally import Tally

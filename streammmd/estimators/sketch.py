@@ -13,7 +13,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..compiled import frozen
-from ..inference.dependence import Scatter
+from ..inference.scatter import Scatter
 from ..kernels import Bank
 from ..kernels.fourier import Frequencies
 from ..state import stored
@@ -39,7 +39,7 @@ class Sketch(Estimator):
     spread: Scatter
     energy: Floats  # Σ‖d‖²
     links: Floats  # Σ⟨d, d'⟩², over disjoint pairs of neighbouring rows
-    prior_rows: int = 0
+    has_prior: bool = False
     clock: int = 0  # rows that came in order, as opposed to by merging
 
     @classmethod
@@ -79,23 +79,22 @@ class Sketch(Estimator):
         done, will_be_done = self.clock // batches, (self.clock + len(x)) // batches
         starts = np.concatenate([[0], np.cumsum(will_be_done - done)])
         products = np.zeros((PRODUCTS, len(self.sizes), starts[-1]))
-        scans = run(lambda band: band.scan(x, y, self.clock, batches, starts), self.bands)
+        scans = run(lambda band: band.scan(x, y, self.clock, self.rows, batches, starts), self.bands)
         for band, scanned in zip(self.bands, scans, strict=True):
             products[:, band.kernels] += scanned
         products /= self.sizes[:, None]
-        wd, ww, dd, steps = products.transpose(0, 2, 1)
+        wd, ww, dd, steps, residuals = products.transpose(0, 2, 1)
         h = np.divide(wd, np.sqrt(ww), out=np.zeros_like(wd), where=ww > NEGLIGIBLE * dd)
 
-        others = self.prior_rows + self.rows - self.clock
         for level, (first, last) in enumerate(pairwise(starts.tolist())):
             if first < last:
-                batch, gap = self.batches[level], min(level, 1)
-                behind = others + batch * np.maximum(np.arange(done[level], will_be_done[level]) - gap, 0)
-                blind = np.count_nonzero(behind == 0)  # the first terms have no witness yet
-                terms = slice(first + blind, last)
-                self.spread.add(level, wd[terms], ww[terms], dd[terms], h[terms], behind[blind:])
-                self.tallies[level].add(h[terms] if level else h[:last])
-        self.spread.add_steps(steps[: len(x)], len(x) + len(x) // -GROUP)
+                ends = np.maximum(np.arange(done[level], will_be_done[level]) - min(level, 1), 0)
+                behind = self.rows - self.clock + self.batches[level] * ends
+                terms = slice(first + np.count_nonzero(behind == 0), last)  # the first have none behind them
+                self.spread.add(
+                    level, h[terms], dd[terms], steps[terms], residuals[terms], behind[behind > 0]
+                )
+                self.tallies[level].add(h[terms] if level and not self.has_prior else h[first:last])
         self.energy += dd[: len(x)].sum(axis=0)
         even, odd = slice(0, len(x) - 1, 2), slice(1, len(x), 2)
         self.links += (((dd[even] + dd[odd] - steps[odd]) / 2) ** 2).sum(axis=0)
@@ -118,7 +117,7 @@ class Sketch(Estimator):
     def overlap(self, level: int, estimate: Estimate) -> Floats:
         """tr Σ², where Σ is the covariance of d, per row. E⟨d, d'⟩² is that plus 2 μᵀΣμ + MMD⁴."""
         if level:  # a batch's sum is nearly normal, so its squared norm has variance 2 tr Σ²
-            u, uu = self.spread.sums[:2, level] / self.spread.counts[level]
+            u, uu = self.spread.sums[:2, level] / max(self.spread.counts[level], 1)
             return np.maximum(uu - u * u, 0) / 2
         mmd2 = np.maximum(estimate.mmd2, 0)
         return np.maximum(self.links / (self.rows // 2) - mmd2 * (estimate.slope * self.rows / 2 + mmd2), 0)
@@ -144,7 +143,7 @@ class Sketch(Estimator):
             spread=Scatter.empty(self.batches, len(self.sizes)),
             energy=np.zeros_like(self.energy),
             links=np.zeros_like(self.links),
-            prior_rows=self.prior_rows + self.rows,
+            has_prior=self.has_prior or self.rows > 0,
             rows=0,
             clock=0,
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ..arrays import Floats
-from ..inference.dependence import Scatter
+from ..inference.scatter import Scatter
 from ..kernels import Bank
 from ..state import stored
 from ..threads import Map

@@ -15,7 +15,7 @@ from .source import Sliced, Source
 def as_source(data: Any, *, objects: bool = False, side: str = "the input") -> Source:
     """With `objects`, every item of `data` is one row, whatever its type."""
     if isinstance(data, Source):
-        return data
+        return data.start()
     if isinstance(data, str | bytes | os.PathLike):
         raise DataError(
             f"{side} is one {type(data).__name__}, {str(data)[:60]!r}, where rows were expected. "

@@ -14,6 +14,10 @@ class Source(ABC):
     def take(self, limit: int) -> Chunk | None:
         """At most `limit` rows, or None at the end. A silent pipe may give an empty chunk."""
 
+    def start(self) -> "Source":
+        """What to take the rows from. A file gives a new reader to each of its users."""
+        return self
+
     def close(self) -> None:  # noqa: B027 (most sources hold nothing)
         """Release what the source itself opened."""
 
