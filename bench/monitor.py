@@ -30,8 +30,8 @@ def monitor(reference, rng, **options):
 
 def first(mon, rows):
     """The first alarm's index, or None. Pieces spare us the rows after it."""
-    alarm = next(mon.watch(rows[at : at + 500] for at in range(0, len(rows), 500)), None)
-    return alarm and alarm.index
+    pieces = (mon.update_many(rows[at : at + 500]) for at in range(0, len(rows), 500))
+    return next((alarms[0].index for alarms in pieces if alarms), None)
 
 
 def gaussian(rng, n, d=8):
@@ -96,9 +96,7 @@ def delay(name, before, change, arl, count, horizon=2_000):
         index = first(monitor(data[:REFERENCE], rng, arl=arl, after_alarm="hold"), data[REFERENCE:])
         if index is None or index >= 100:
             delays.append(horizon if index is None else index - 99)
-    print(
-        f"{name}, arl={arl:,}: mean delay {np.mean(delays):.1f}, {delays.count(horizon)} missed of {len(delays)}"
-    )
+    print(f"{name}, arl={arl:,}: mean delay {np.mean(delays):.1f}, {delays.count(horizon)} missed")
 
 
 def delays():
@@ -128,7 +126,7 @@ def delays():
 
 
 def nab_score(alarms, changes, width=60):
-    """NAB's standard profile, with windows of `width` rows from each change point. Gives (raw, null, best)."""
+    """NAB's standard weights, with windows of `width` rows from each change. Gives (raw, null, best)."""
     ends = [*np.minimum(changes[:-1] + width, changes[1:]), changes[-1] + width]
     raw = -0.11 * sum(not any(s <= a < e for s, e in zip(changes, ends, strict=True)) for a in alarms)
     for start, end in zip(changes, ends, strict=True):
@@ -149,12 +147,10 @@ def skab():
                 alarms = [stop + alarm.index for alarm in mon.update_many(run[stop:])]
                 scores[after] += nab_score(alarms, np.flatnonzero(run.changepoint))
             lags.append(min(alarms, default=np.inf) - run.anomaly.argmax())
-        nab = {
-            after: round(100 * (raw - null) / (best - null), 1) for after, (raw, null, best) in scores.items()
-        }
+        nab = {after: f"{(raw - null) / (best - null):.1%}" for after, (raw, null, best) in scores.items()}
         early, timely = sum(lag < 0 for lag in lags), sum(0 <= lag <= 120 for lag in lags)
         print(
-            f"valve1, rows {start}:{stop}, seed {seed}: {timely} on time, {early} early of {len(runs)}; NAB {nab}"
+            f"valve1 {start}:{stop}, seed {seed}: {timely} of {len(runs)} on time, {early} early; NAB {nab}"
         )
     for seed in range(5):
         alarms = sm.Monitor(REFERENCE, seed=seed).update_many(calm)
@@ -171,11 +167,11 @@ def logs():
     texts = {path.stem: path.read_text().splitlines() for path in sorted((DATA / "logs").glob("*.log"))}
     for name, lines in texts.items():
         own = [alarm.index for alarm in sm.Monitor(REFERENCE).update_many(lines)]
-        for other in texts.keys() - {name}:
+        for other in sorted(texts.keys() - {name}):
             found, false = [], 0
             for rng in trials(10):
                 mine, theirs = (list(rng.permutation(texts[key])) for key in (name, other))
-                index = first(monitor(mine[:REFERENCE], rng), iter_rows(mine[REFERENCE:] + theirs))
+                index = first(monitor(mine[:REFERENCE], rng), mine[REFERENCE:] + theirs)
                 false += index < 1_000
                 found += [index - 999] * (index >= 1_000)
             ordered = sm.Monitor(lines[:REFERENCE]).update_many(texts[other])
@@ -184,10 +180,6 @@ def logs():
                 f"in order, {ordered[0].index + 1 if ordered else 'never'}"
             )
         print(f"{name} alone, in order: alarms at {own}")
-
-
-def iter_rows(lines):
-    return pd.DataFrame({0: lines})
 
 
 def cycles():
@@ -247,9 +239,7 @@ def embeddings():
         alarms = mon.update_many(data[2_100:])
         cluster.append(alarms[0].index + 1 if alarms and alarms[0].columns[0] == "embedding" else np.inf)
     print(f"one column found and named within 100 rows: {np.mean(column):.0%}")
-    print(
-        f"a new cluster within 2,000: {np.mean(np.isfinite(cluster)):.0%}, median {np.median(cluster):.0f} rows"
-    )
+    print(f"a new cluster found: {np.mean(np.isfinite(cluster)):.0%}, median {np.median(cluster):.0f} rows")
 
 
 def effects():

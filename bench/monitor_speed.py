@@ -41,7 +41,7 @@ def best(work, repeats=5):
 
 
 def per_row(monitor, rows):
-    """Seconds a row through `update` and through `update_many`, false alarms and their explanations included."""
+    """Seconds a row through `update` and `update_many`, with the false alarms and their explanations."""
     single = list(rows[:20_000])
     return (
         best(lambda: [monitor.update(row) for row in single]) / len(single),
@@ -60,9 +60,7 @@ def main():
     reference, rows = rng.standard_normal((1_000, 8)), rng.standard_normal((200_000, 8))
     ours = [best(lambda: sm.Monitor(reference, arl=1_000))]
     ours += per_row(sm.Monitor(reference, arl=1_000, after_alarm="continue"), rows)
-    print(
-        f"calibration {ours[0] * 1e3:.0f} ms; update {ours[1] * 1e6:.2f} µs; update_many {ours[2] * 1e6:.2f} µs"
-    )
+    print("calibration {:,.0f} µs; update {:.2f} µs; update_many {:.2f} µs".format(*np.multiply(ours, 1e6)))
 
     wide = rng.standard_normal((7_000, 396))
     monitor = sm.Monitor(wide[:2_000], groups={"embedding": range(12, 396)}, after_alarm="continue")

@@ -12,6 +12,7 @@ from ..compiled import frozen
 from ..errors import DataError, OptionError
 from ..state import stored
 from .batch import Batch
+from .channels import MAX_ORDER
 from .cycle import Cycle, find_period
 from .detector import Detector
 from .durations import UNITS, Duration, spacing
@@ -115,7 +116,7 @@ def _few_periods(periods: float) -> list[str]:
 
 def _cycles(rows: Floats, layout: Layout, step: float | None) -> list[str]:
     for name, feature in zip(layout.names[layout.fields :], layout.sensors, strict=True):
-        if lag := find_period(rows[:, feature]):
+        if (lag := find_period(rows[:, feature]) or 0) > 2 * MAX_ORDER:  # a shorter one is in the lags
             about = f"{lag:,} rows" + (f" ({Duration(float(f'{lag * step:.3g}'))})" if step else "")
             return [f"Column {name!r} looks periodic, with a cycle of about {about}. If it is, set `period`."]
     return []

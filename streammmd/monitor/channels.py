@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.ndimage import median_filter
 from scipy.special import stdtrit
 
 from ..arrays import Floats
@@ -72,7 +73,7 @@ def fit_sensors(channels: np.ndarray, rows: Floats, arl: float, memory: int | No
         scaling = Scaling.fit(values if len(values) else np.zeros((1, 1)), np.ones(1, bool))
         c["centre"], c["scale"], c["constant"] = scaling.centre[0], scaling.scale[0], len(scaling.constant)
         if not c["constant"] and len(values) >= 2 * MAX_ORDER:
-            moving.append((c, np.clip(scaling(values)[:, 0], -LIMIT, LIMIT)))
+            moving.append((c, _without_glitches(np.clip(scaling(values)[:, 0], -LIMIT, LIMIT))))
     # It takes strong evidence, the more so among many sensors, to show that any wanders. If one does, the
     # conditions are not steady, and less will do for the others. KPSS is e times rarer for each 2/π².
     creep = [_creep(scaled, memory) for _, scaled in moving]
@@ -102,6 +103,12 @@ def _fit_sensor(c: np.void, scaled: Floats, wanders: bool, rows: float, memory: 
         c["length"] = length
 
 
+def _without_glitches(scaled: Floats) -> Floats:
+    """An outlier that is gone by the next row says nothing about how far a sensor goes and stays."""
+    middle = median_filter(scaled, 3, mode="mirror")
+    return np.where(np.abs(scaled - middle) > OUTLIER, middle, scaled)
+
+
 def _spread(values: Floats) -> float:
     return float(Scaling.fit(values[:, None], np.ones(1, bool)).scale[0])
 
@@ -113,7 +120,9 @@ def _autoregress(deviations: Floats, cap: float, max_order: int) -> tuple[Floats
     cov = np.cov(lagged.T) + 1e-9 * cap**2 * np.eye(MAX_ORDER + 1)
     fits = [np.linalg.solve(cov[1 : p + 1, 1 : p + 1], cov[0, 1 : p + 1]) for p in range(max_order + 1)]
     noise = np.array([cov[0, 0] - phi @ cov[0, 1 : len(phi) + 1] for phi in fits])
-    order = np.argmin(n * np.log(noise) + 2 * math.log(n) * np.arange(len(fits)))  # BIC at twice the price
+    costs = n * np.log(noise) + 2 * math.log(n) * np.arange(len(fits))  # BIC at twice the price
+    # Σφ < 0 would magnify the level, as if a row were worth more than an independent one.
+    order = np.argmin(np.where([phi.sum() < 0 for phi in fits], np.inf, costs))
     phi = np.asarray(fits[order], np.float64)
     length = noise[order] / cov[0, 0] / max(1 - phi.sum(), 1 / n) ** 2
     return phi, deviations[MAX_ORDER:] - lagged[:, 1 : order + 1] @ phi, min(max(length, 1.0), n)

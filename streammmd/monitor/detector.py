@@ -29,6 +29,7 @@ class Detector:
     views: Views
     mean: Singles  # of the reference's features
     weights: Singles  # 1 / limit², by view and scale
+    usual: Floats  # scores, when nothing has changed
     sums: Singles  # S, by scale and feature
 
     @classmethod
@@ -37,12 +38,12 @@ class Detector:
         residuals = Residuals.fit(rows, layout, arl, options.memory)
         views, features = Views.fit(*_sample(*residuals.hold_out(rows, layout)), layout, rng)
         mean = features[:-1].mean(axis=0, dtype=np.float64).astype(np.float32)
-        limits = chance_limits(features, mean, views.edges, views.shares, arl, rng)
+        limits, usual = chance_limits(features, mean, views.edges, views.shares, arl, rng)
         if options.memory != 1:
             limits = widen(limits, features[:-1], mean, views, residuals, layout, options.memory, arl, rng)
         limits += np.outer(_tolerances(options.min_effect, layout, views), SCALES)
         sums = np.zeros((len(SCALES), len(mean)), np.float32)
-        return cls(residuals, views, mean, (limits**-2).astype(np.float32), sums)
+        return cls(residuals, views, mean, (limits**-2).astype(np.float32), usual / limits, sums)
 
     def restart(self) -> None:
         self.residuals.restart()

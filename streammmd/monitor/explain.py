@@ -15,7 +15,7 @@ from .labels import Glossary
 
 LOOK_BACK = 6  # time scales
 SETTLE = 32  # rows before those, for the residuals
-CLOSE = 0.6  # a column is named if its score is this share of the highest
+CLOSE = 0.6  # a column is named if its excess is this share of the highest
 EXAMPLES = 3
 
 
@@ -33,7 +33,8 @@ def explain(baseline: Baseline, recent: Recent, glossary: Glossary, position: in
     scores = detector.scores()
     view, scale = divmod(int(scores.argmax()), len(SCALES))
     by_column = np.zeros(len(baseline.layout.names) + 1)  # joint views land in the spare last place
-    np.maximum.at(by_column, views.columns, scores[:, scale : scale + 2].max(axis=1))
+    excess = (scores - detector.usual) / (1 - detector.usual).clip(0.05)  # a wide view's usual score is high
+    np.maximum.at(by_column, views.columns, excess[:, scale : scale + 2].max(axis=1))
     ranking = np.argsort(-by_column[:-1], kind="stable")
     columns = ranking[by_column[ranking] >= CLOSE * by_column[ranking[0]]].tolist()
 

@@ -17,8 +17,8 @@ LOG_SHARE = 0.5  # standard deviations that make a high peak e times rarer
 
 def chance_limits(
     features: Singles, mean: Singles, edges: Ints, shares: Floats, arl: float, rng: np.random.Generator
-) -> Floats:
-    """Limits on ‖S‖ by view and scale, which independent rows pass once in `arl`, all limits together.
+) -> tuple[Floats, Floats]:
+    """Limits on ‖S‖ by view and scale, which independent rows pass once in `arl` in all; and its usual size.
 
     Streams are drawn by the Bayesian bootstrap, so they stray from `mean` as far as the truth may. The last
     row of `features` stands for whatever the reference was too short to show.
@@ -28,15 +28,14 @@ def chance_limits(
     for _ in range(count // REDRAW):
         weights = np.cumsum(rng.standard_exponential(len(features)))
         draws.append(np.searchsorted(weights, weights[-1] * rng.random(REDRAW * STRETCH)))
-    stretch = STRETCH if arl > 4 * STRETCH else STRETCH // 8
-    peaks = replay(features, np.reshape(draws, (-1, stretch)), mean, edges)[0].astype(np.float64)
+    stretch = STRETCH if arl >= STRETCH else STRETCH // 4
+    peaks, usual = replay(features, np.reshape(draws, (-1, stretch)), mean, edges)
 
-    spread = peaks.std(axis=0) + 1e-6
+    spread = peaks.std(axis=0, dtype=np.float64) + 1e-6
     centre = peaks.mean(axis=0) - LOG_SHARE * spread * np.log(np.outer(shares, SCALE_SHARES))
     centre[:, np.array(SCALES) > len(features) / 3] = np.inf  # the reference's own error would swamp these
     highest = np.sort(((peaks - centre) / spread).max(axis=(1, 2)))
-    limits: Floats = centre + spread * _upper_quantile(highest, -math.expm1(-stretch / arl))
-    return limits
+    return centre + spread * _upper_quantile(highest, -math.expm1(-stretch / arl)), usual
 
 
 def _upper_quantile(ordered: Floats, chance: float) -> float:

@@ -112,9 +112,8 @@ class Monitor:
         self._watch.bookmark = values
 
     def update(self, row: Any) -> Alarm | None:
-        watch = self._watch
-        self._feed(watch.schema.encode_row(row, STREAM, watch.rows), [row])
-        return watch.due.pop(0) if watch.due else None
+        self._feed_row(row)
+        return self._watch.due.pop(0) if self._watch.due else None
 
     def update_many(self, rows: Any) -> list[Alarm]:
         """If a row is refused, those before it count, and their alarms come with the next call."""
@@ -205,7 +204,7 @@ class Monitor:
             elif is_block(item):
                 self._watch.due = self.update_many(item)
             else:
-                self._feed(self._watch.schema.encode_row(item, STREAM, self.rows), [item])
+                self._feed_row(item)
         except DataError:
             yield from self._hand_over()
             raise
@@ -214,6 +213,16 @@ class Monitor:
     def _hand_over(self) -> Iterator[Alarm]:
         while self._watch.due:
             yield self._watch.due.pop(0)
+
+    def _feed_row(self, row: Any) -> None:
+        watch = self._watch
+        rows = watch.schema.encode_row(row, STREAM, watch.rows)
+        if watch.lesson or not watch.plain:
+            return self._feed(rows, _as_chunk(row))
+        rows.setflags(write=False)  # a short cut through `_feed`, which would take half as long again
+        watch.scan(Batch(rows), rows)
+        if watch.score >= 1 or watch.incident:
+            watch.react(lambda: watch.schema.time_label(_as_chunk(row), 0))
 
     def _feed_chunk(self, chunk: Chunk) -> None:
         for rows in self._watch.schema.blocks(chunk, STREAM, self.rows):
@@ -242,3 +251,8 @@ class Monitor:
         row, feature = divmod(int(known.argmin()), rows.shape[1])
         place = f"{side}, row {first_row + row:,}, column {self._watch.schema.features[feature]!r}"
         return row, DataError(f'{place}: the value is missing or infinite, and missing="raise"')
+
+
+def _as_chunk(row: Any) -> Chunk:
+    """A frame of one row is a chunk already."""
+    return row if is_block(row) else [row]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 from warnings import warn
 
@@ -28,7 +28,8 @@ MAX_RELEARN = 10_000  # rows; the monitor is blind while it learns
 LEAST_QUIET = 50  # rows
 QUIET = 5  # times the mean rows between an incident's signals
 
-Label = Callable[[int], str | float | None]  # a row's place in its batch → its time
+Time = str | float | None  # as the user wrote it
+Label = Callable[[int], Time]  # a row's place in its batch → its time
 
 
 @stored("monitor_incident")
@@ -109,6 +110,12 @@ class Watch:
         assert length
         self.lesson, self.incident = Lesson(length), None
 
+    @cached_property
+    def plain(self) -> bool:
+        """Whether rows need nothing done to them before they are scored."""
+        options = self.options
+        return not (self.layout.hashed or options.period or options.max_gap or options.missing == "raise")
+
     def feed(self, batch: Batch, times: Callable[[], Floats | None], label: Label) -> None:
         """Take the rows in turn. `times` reads the whole batch's, which is put off until they are needed."""
         at, end = 0, len(batch.rows)
@@ -119,12 +126,17 @@ class Watch:
             if self.incident:
                 stop = min(stop, at + self.incident.deadline - self.rows)
             part = batch if stop - at == end else batch[at:stop]
-            taken = self._learn(part) if self.lesson else self._score(part, at, label)
+            if self.lesson:
+                taken = self._learn(part)
+            else:
+                assert self.baseline
+                taken = self.scan(part, frozen(self.baseline.prepare(part, self.rows - self.origin)))
+                self.react(partial(label, at + taken - 1))
             at += taken
             if self.options.max_gap and part.times is not None:
                 self.last_time = float(next(filter(math.isfinite, part.times[:taken][::-1]), self.last_time))
 
-    def silence(self, time: str | float | None) -> None:
+    def silence(self, time: Time) -> None:
         if not self.silent:
             self.due.append(Alarm(self.rows, self.rows, time, "gap", score=self.score))
         self.silent = True
@@ -152,24 +164,28 @@ class Watch:
             self.adopt(reference)
         return taken
 
-    def _score(self, batch: Batch, at: int, label: Label) -> int:
+    def scan(self, batch: Batch, prepared: Floats) -> int:
+        """Score rows up to the first that calls for `react`, and say how many that was."""
         assert self.baseline and self.recent
-        rows = frozen(self.baseline.prepare(batch, self.rows - self.origin))
-        taken, self.score, incomplete = self.baseline.detector.scan(rows)
-        self.recent.add(batch if taken == len(rows) else batch[:taken])
+        taken, self.score, incomplete = self.baseline.detector.scan(prepared)
+        self.recent.add(batch if taken == len(prepared) else batch[:taken])
         self.rows += taken
         self.incomplete += incomplete
-        if self.score >= 1:
-            self._signal(lambda: label(at + taken - 1))
-        elif self.incident and self.rows == self.incident.deadline:
-            if self.options.after_alarm == "hold":
-                last, columns, time = self.incident.last, self.incident.columns, label(at + taken - 1)
-                self.due.append(Alarm(self.rows - 1, last, time, "recovered", columns, score=self.score))
-            self.incident = None
-            self.baseline.detector.residuals.release()
         return taken
 
-    def _signal(self, label: Callable[[], str | float | None]) -> None:
+    def react(self, time: Callable[[], Time]) -> None:
+        """Raise what the last row calls for. `time` reads its time."""
+        assert self.baseline
+        if self.score >= 1:
+            self._signal(time)
+        elif self.incident and self.rows == self.incident.deadline:
+            if self.options.after_alarm == "hold":
+                last, columns = self.incident.last, self.incident.columns
+                self.due.append(Alarm(self.rows - 1, last, time(), "recovered", columns, score=self.score))
+            self.incident = None
+            self.baseline.detector.residuals.release()
+
+    def _signal(self, time: Callable[[], Time]) -> None:
         assert self.baseline and self.recent
         if self.incident:
             self.incident.last, self.incident.signals = self.rows, self.incident.signals + 1
@@ -179,7 +195,7 @@ class Watch:
             names = list(dict.fromkeys(self.baseline.layout.names[column] for column in why.columns))
             index, start = self.rows - 1, self.rows - why.rows
             self.due.append(
-                Alarm(index, start, label(), "change", names, why.changes, why.examples, self.score)
+                Alarm(index, start, time(), "change", names, why.changes, why.examples, self.score)
             )
             if self.options.after_alarm == "rebaseline":
                 self.relearn()
