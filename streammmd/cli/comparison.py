@@ -14,7 +14,7 @@ from ..result import Result
 from ..sources import Name, Source
 from ..sources.names import is_among
 from ..streaming import StreamingMMD
-from . import conflicts
+from . import compiling, conflicts
 from .inputs import FILE_OPTIONS, is_regular, reading_hints, take, title
 from .outcome import deliver
 from .split import Split
@@ -22,6 +22,7 @@ from .split_pumps import split_pump
 from .targets import check_targets
 
 
+@compiling.announced()
 def run_test(
     x: str,
     y: str | None = None,

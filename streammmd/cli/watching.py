@@ -8,13 +8,15 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..errors import DataError, OptionError, StreamMMDWarning, check_between
 from ..files import open_file, watch_file
 from ..files.options import FileOptions, as_path
 from ..files.parts import find_parts
 from ..monitor import Monitor
 from ..sources import Schema
-from . import conflicts, console
+from . import compiling, conflicts, console
 from .checkpoints import INTERVAL, Checkpoints
 from .inputs import FILE_OPTIONS, ROLES, is_regular, reading_hints, take, title
 from .signals import on_stop
@@ -22,6 +24,7 @@ from .targets import check_targets
 from .vigil import Vigil
 
 
+@compiling.announced()
 def run_monitor(
     stream: str,
     *,
@@ -56,6 +59,8 @@ def run_monitor(
         vigil = Vigil(monitor, Checkpoints(monitor, state, interval), json=json, traced=plot is not None)
         if metrics is not None:
             publish(vigil)
+        if follow or not is_regular(stream):
+            _rehearse()
         watch = watch_file(
             stream,
             follow=follow,
@@ -107,6 +112,12 @@ def _resume(path: str, reference: str | None, given: dict[str, Any]) -> Monitor:
     saved |= reading
     console.notice(f"Resuming from {path} at row {monitor.rows:,}.")
     return monitor
+
+
+def _rehearse() -> None:
+    """Raise an alarm on made-up rows, so that a real one need not wait for its code to compile or load."""
+    rows = np.random.default_rng(0).normal(size=(100, 2))
+    Monitor(rows, arl=100).update_many(rows + 10)
 
 
 def _identity(reference: str) -> list[Any]:

@@ -1,0 +1,43 @@
+#!/bin/sh
+# A canary gate in a deploy script: promote a release only once it is shown to behave like the old one.
+#
+#     PATH=.venv/bin:$PATH sh examples/canary_gate.sh
+set -eu
+
+# Stands in for the load balancer's live log. One request in 21 goes to the canary, the load rises and falls
+# for both, and the canary's latency is multiplied by $1.
+requests() {
+    awk -v slowdown="$1" 'BEGIN {
+        srand(1)
+        print "release,endpoint,latency_ms,error"
+        for (row = 0; ; row++) {
+            canary = rand() < 1 / 21
+            search = rand() < 0.3
+            noise = sqrt(-2 * log(1 - rand())) * cos(6.2832 * rand())
+            latency = (search ? 60 : 40) * exp(0.2 * sin(row / 5000) + 0.3 * noise) * (canary ? slowdown : 1)
+            printf "%s,%s,%.1f,%d\n", canary ? "canary" : "stable", search ? "/search" : "/cart", latency,
+                rand() < 0.002
+        }
+    }' 2>/dev/null
+}
+
+# With enough requests any two releases differ, so --min-effect says how much matters, and --sequential
+# stops as soon as the difference is known to be above or below that. With it, status 0 means "equivalent",
+# and running out of rows or time is "undecided": a canary that gets no traffic does not pass.
+gate() {
+    status=0
+    streammmd test - --split release --sides stable,canary \
+        --sequential --min-effect latency_ms=0.05,error=0.01 --max-rows 100000 --max-seconds 600 || status=$?
+    case $status in
+        0) echo "==> promote" ;;
+        1) echo "==> roll back" ;;
+        3) echo "==> not enough evidence: keep the canary running" ;;
+        *) echo "==> the gate itself failed" >&2; exit "$status" ;;
+    esac
+}
+
+echo "A release that changes nothing:"
+requests 1.0 | gate
+echo
+echo "A release that is 30% slower:"
+requests 1.3 | gate
