@@ -50,7 +50,7 @@ _HOMES = {
     "two_sample_test": "driver",
     "witness": "quadratic",
 }
-_MODULES = ("datasets", "plot")
+_MODULES = ("datasets", "distributed", "plot")
 
 __all__ = sorted(_HOMES)
 

@@ -91,7 +91,7 @@ def _test(result: Result, state: Accumulator, experiment: Experiment) -> Result:
 
 def _estimates(state: Accumulator, experiment: Experiment, level: int, memory: float) -> dict[str, Any]:
     options, bank, tester = state.options, experiment.bank, experiment.tester
-    scores, weights = experiment.scores(level, options.seed), experiment.weights
+    scores, weights = experiment.scores(level, memory, options.seed), experiment.weights
     if weights is None:
         weights = (np.arange(len(bank)) == scores.best).astype(float)
     moments, estimate = tester.tallies[level].moments, tester.estimate(level)

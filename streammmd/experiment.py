@@ -12,7 +12,7 @@ from .columns import Histogram
 from .errors import MergeError, OptionError
 from .estimators import GROUP, Estimate, Estimator, Tally, new_estimator
 from .inference import MIN_TERMS
-from .inference.dependence import Memory, measure
+from .inference.dependence import Memory, inflation, measure
 from .inference.effect import Sizes
 from .inference.normal import Scores
 from .kernels import Bank
@@ -98,16 +98,15 @@ class Experiment:
     def ready(self, level: int) -> bool:
         return not self.in_training and self.tester.tallies[level].count >= MIN_TERMS
 
-    def scores(self, level: int, seed: int) -> Scores:
+    def scores(self, level: int, memory: float, seed: int) -> Scores:
         """Of every kernel, or of their chosen combination."""
         tally = self.tester.tallies[level]
         moments = tally.moments
+        total = moments.total / math.sqrt(inflation(memory, self.tester.batches[level]))
         if self.weights is None:
-            return Scores(moments.total, moments.squares, self.bank.shares, tally.flipped, seed)
+            return Scores(total, moments.squares, self.bank.shares, tally.flipped, seed)
         beta = self.weights[None]
-        return Scores(
-            beta @ moments.total, beta @ moments.squares @ beta.T, np.ones(1), beta @ tally.flipped, seed
-        )
+        return Scores(beta @ total, beta @ moments.squares @ beta.T, np.ones(1), beta @ tally.flipped, seed)
 
     def sizes(self, estimate: Estimate, memory: float) -> Sizes:
         mmd2, covariance, slope = estimate

@@ -40,7 +40,7 @@ class Looks:
         level, memory, _ = experiment.memory(options)
         if level is None or not experiment.ready(level):
             return
-        scores = experiment.scores(level, options.seed)
+        scores = experiment.scores(level, memory, options.seed)
         self.evidence = self.evidence or Evidence(np.zeros(len(scores.total)))
         self.evidence.observe(scores.total, scores.squares.diagonal(), scores.shares)
         if options.min_effect:

@@ -29,7 +29,10 @@ def new_estimator(options: Options, bank: Bank, x: Floats, y: Floats) -> Estimat
     if options.dependence == "auto":
         probe = Probe.fit(bank.prepare(x), bank.prepare(y), batches, options.seed)
     if options.estimator == "window":
-        lags = {level: Lags.new(bank, batch, options.window_size) for level, batch in enumerate(batches)}
+        # Together the other levels take five times level 0's pairs, too many for a kernel that is slow.
+        coarse = options.window_size if bank.families else max(options.window_size // 4, 2)
+        lags = {level: Lags.new(bank, batch, coarse) for level, batch in enumerate(batches) if level}
+        lags[0] = Lags.new(bank, 1, options.window_size)
         return Window(batches=batches, tallies=tallies, lags=lags, probe=probe)
     lags = {level: Lags.new(bank, batch, 2) for level, batch in enumerate(batches) if level}
     return Linear(batches=batches, tallies=tallies, lags=lags, probe=probe)

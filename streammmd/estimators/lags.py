@@ -15,7 +15,7 @@ from ..state import stored
 from ..threads import Map
 from .base import Estimate
 
-MAX_ROWS_A_BATCH = 16  # longer batches are thinned: their neighbouring rows say the same anyway
+MAX_ROWS_A_BATCH = 64  # longer batches are thinned: their neighbouring rows say the same anyway
 JOB = 4 * TILE
 
 

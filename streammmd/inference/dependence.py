@@ -15,16 +15,22 @@ from . import MIN_TERMS
 from .scatter import GAP, Scatter, U, V
 
 SURE = 3.6  # standard errors: over all levels and kernels, independent rows pass it about once in 100
-LEAST_BATCH, AMPLE_BATCH = 4, 16  # in units of τ. Neighbouring batches correlate by about τ / 4b
-AMPLE_TERMS = 64  # longer batches than the least are taken only while this many remain
+#: In units of τ. A faint but long memory hardly shows in τ, and longer batches cost little power.
+LEAST_BATCH, AMPLE_BATCH = 4, 64
+AMPLE_TERMS = 32  # longer batches than the least are taken only while this many remain
 FAR = 4.0  # times its own wandering, where a stream is too short for batches
-ABRUPT = 50.0  # how far a jump stands above the other steps from batch to batch, in squares
+ABRUPT = 25.0  # how far a jump stands above the other steps from batch to batch, in squares
 
 
 class Memory(NamedTuple):
     level: int | None  # whose batches are as good as independent; None if the stream is too short
     rows: float  # τ. If the stream is too short, a lower bound
     jumped: bool = False  # whether one abrupt change was set aside to find it
+
+
+def inflation(memory: float, batch: int) -> float:
+    """How far Σh² understates the variance of Σh, since neighbouring batches correlate by about τ / 4b."""
+    return 1 / (1 - min((memory - 1) / batch, 1 / LEAST_BATCH) / 2)
 
 
 def measure(scatter: Scatter) -> Memory:
@@ -45,7 +51,8 @@ def measure(scatter: Scatter) -> Memory:
 
     memory = np.maximum.accumulate((u / u[0]).max(axis=1))
     enough = ~grows & (batches >= LEAST_BATCH * memory) & (counts >= MIN_TERMS)
-    if not (enough & (counts >= AMPLE_TERMS / 2)).any() and (shorter := _apart_from_a_jump(scatter)):
+    shorter = None if (enough & (counts >= AMPLE_TERMS)).any() else _apart_from_a_jump(scatter)
+    if shorter and shorter.rows < memory[-1] / 4:  # the jump is most of what looked like memory
         return shorter
     if not enough.any():
         return Memory(None, float(max(memory[-1], 1 + 2 * lag_one.max())))
@@ -67,7 +74,7 @@ def _apart_from_a_jump(scatter: Scatter) -> Memory | None:
     v = np.maximum(v, 1e-6 * single)
     memory = max(float((v / single).max()), 1.0)
     enough = ~_grows(v, np.full_like(v, 2.0), counts) & (batches >= LEAST_BATCH * memory)
-    enough &= counts >= AMPLE_TERMS / 2
+    enough &= counts >= AMPLE_TERMS
     return Memory(int(np.argmax(enough)), memory, jumped=True) if enough.any() else None
 
 
