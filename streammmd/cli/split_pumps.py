@@ -54,28 +54,37 @@ class OnePass(Pump):
         self, state: Accumulator, source: Source, split: Split, lengths: Sequence[int | None]
     ) -> None:
         super().__init__(state, *(_Facts(source, length) for length in lengths))
-        self._source, self._split = source, split
+        self._source, self._split, self._place = source, split, 0
 
     def steps(self, *, both: bool, limit: int = sys.maxsize, borrow: bool = True) -> Iterator[Step]:
-        intake, place = self.state.intake, 0
-        while (room := limit - min(self.read)) > 0:
-            chunk = self._source.take(min(self._block(first=not place), room, BLOCK))
-            if chunk is None:
+        while min(self.read) < limit:
+            if (chunk := self._source.take(BLOCK)) is None:
                 self.ended = [True, True]
                 self._split.check_both_seen()
                 return
             if len(chunk):
-                sides = self._split.sides(chunk)
-                for side in range(2):
-                    if len(rows := np.flatnonzero(sides == side)):
-                        self.read[side] += len(rows)
-                        # Even numbers, since catching up moves both sides' time on by 1.
-                        times = np.asarray(2 * (1 + place + rows), np.float64)
-                        yield Step(Delivery(side, pick(chunk, rows), None, times), False)
-                place += len(chunk)
-                if intake.latest and intake.schema.clock is None:
-                    intake.latest.catch_up()
+                yield from self._deal(chunk, limit)
+            else:
+                yield Step(None, True)  # so that the clock is looked at
+
+    def _deal(self, chunk: Chunk, limit: int) -> Iterator[Step]:
+        """Cut the chunk where the slower side completes a block, since a sequential test may stop there."""
+        intake, sides = self.state.intake, self._split.sides(chunk)
+        slower = np.minimum(*(self.read[side] + np.cumsum(sides == side) for side in range(2)))
+        start = 0
+        while start < len(chunk) and (have := min(self.read)) < limit:
+            stop = int(np.searchsorted(slower, min(have + self._block(first=not have), limit))) + 1
+            for side in range(2):
+                if len(rows := start + np.flatnonzero(sides[start:stop] == side)):
+                    self.read[side] += len(rows)
+                    # Even numbers, since catching up moves both sides' time on by 1.
+                    times = np.asarray(2 * (1 + self._place + rows), np.float64)
+                    yield Step(Delivery(side, pick(chunk, rows), None, times), False)
+            if intake.latest and intake.schema.clock is None:
+                intake.latest.catch_up()
             yield Step(None, True)
+            start = stop
+        self._place += len(chunk)
 
 
 class _Facts(Source):
