@@ -186,6 +186,14 @@ def test_a_refused_row_loses_neither_rows_nor_alarms():
     assert monitor.update_many(rows[400:]) == calibrated().update_many(rows)
 
 
+@pytest.mark.parametrize("bad", [[1, 2], {"heat": "hot"}, {"host": object()}])
+def test_a_refused_record_loses_nothing_either(bad):
+    monitor, rows = SETUPS["hold"][0](), records()
+    with pytest.raises(sm.DataError, match="row 400"):
+        monitor.update_many([*rows[:400], rows[400] | bad if isinstance(bad, dict) else bad])
+    assert told(monitor.update_many(rows[400:])) == told(unbroken("hold")[0])
+
+
 def test_missing_values_can_be_refused():
     monitor, rows = sm.Monitor(normal(400), missing="raise"), normal(10)
     rows[7, 2] = np.inf
@@ -291,6 +299,18 @@ def test_one_time_in_the_future_does_not_hide_later_gaps():
     times = [0, 1, 2, 10**6, 4, 5, None, 500, 501]
     rows = [{"at": time, "x": 1.0} for time in times]
     assert [alarm.index for alarm in sm.Monitor(100, time="at", max_gap=60).update_many(rows)] == [3, 7]
+
+
+def test_a_warm_up_does_not_wait_for_ever_on_unreadable_times():
+    with pytest.raises(sm.OptionError, match="cannot be read"):
+        sm.Monitor("1h", time="at").update_many([{"at": "teatime", "x": i} for i in range(50)])
+
+
+def test_a_sensor_may_creep_during_a_gap():
+    frame = pd.DataFrame({"at": range(6000), "x": normal(6000, 1).cumsum() + normal(6000, 1, 1)[:, 0]})
+    frame.loc[1200:, "x"] += 40
+    alarms = sm.Monitor(1000, time="at", max_gap=60).update_many(frame.drop(range(1100, 1300))[:1400])
+    assert [alarm.kind for alarm in alarms] == ["gap"]
 
 
 def test_durations_become_rows():

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..errors import OptionError
 from ..state import stored
 from .batch import Batch
 from .durations import Duration
@@ -34,6 +35,11 @@ class Lesson:
             enough = self.count + np.arange(len(batch)) >= MIN_REFERENCE
             if (over := (batch.times >= self.ends) & enough).any():
                 room = min(room, int(over.argmax()) + 1)
+        elif math.isnan(self.ends) and self.count + len(batch) >= MIN_REFERENCE:
+            raise OptionError(
+                f"reference is a duration, {self.length}, and the stream's times cannot be read. "
+                "Write them as ISO 8601 or seconds, or give a number of rows"
+            )
         taken = min(room, len(batch))
         self.batches.append(Batch.join([batch[:taken]]))
         self.count, self.loose = self.count + taken, self.loose + 1

@@ -225,11 +225,11 @@ class Monitor:
             watch.react(lambda: watch.schema.time_label(_as_chunk(row), 0))
 
     def _feed_chunk(self, chunk: Chunk) -> None:
+        """Up to any row that is refused."""
         for rows in self._watch.schema.blocks(chunk, STREAM, self.rows):
-            self._feed(rows, chunk)
+            self._feed(rows, chunk if len(rows) == len(chunk) else chunk[: len(rows)])
 
     def _feed(self, rows: Floats, chunk: Chunk) -> None:
-        """`rows` are the features of the chunk's first rows."""
         watch, schema = self._watch, self._watch.schema
         if watch.baseline is None:
             watch.options.check_columns(schema)

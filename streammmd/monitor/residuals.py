@@ -52,6 +52,10 @@ class Residuals:
         """Forget the stream so far."""
         _restart(self.channels)
 
+    def resume(self) -> None:
+        """After a gap the last rows do not predict the next, though the slow level still holds."""
+        self.channels["age"] = self.channels["jumped"] = 0
+
     def tether(self, columns: list[int]) -> None:
         """Stop following these sensors away from where they were, lest a fault become their normal."""
         for at in np.flatnonzero(self.channels["slow_gain"]):

@@ -84,13 +84,11 @@ class Watch:
 
     def adopt(self, reference: Batch) -> None:
         """Watch against `reference`, which the next row is taken to follow."""
-        previous, self.baseline = (
-            self.baseline,
-            Baseline.fit(reference, self.layout, self.glossary, self.options),
-        )
+        known = self.baseline.doubts if self.baseline else []
+        self.baseline = Baseline.fit(reference, self.layout, self.glossary, self.options)
         self.restart()
         for doubt in self.baseline.doubts:
-            if not previous or doubt not in previous.doubts:
+            if doubt not in known:
                 warn(doubt, StreamMMDWarning, stacklevel=4)
 
     def restart(self) -> None:
@@ -150,6 +148,8 @@ class Watch:
             gaps = timed[np.diff(batch.times[timed], prepend=self.last_time) > self.options.max_gap.seconds]
             if at in gaps[:1]:
                 self.silence(label(at))
+                if self.baseline and not self.incident:
+                    self.baseline.detector.residuals.resume()
             stop = int(np.min(gaps[gaps > at], initial=stop))
         self.silent = False
         return stop
