@@ -142,6 +142,7 @@ def test_file_options_reach_the_reader(tmp_path):
         ("test X X --groups a,b", "--groups"),
         ("test X X --sides a,b", "--split"),
         ("test X X --like X", "not a streammmd state"),
+        ("test X X --like=", "--like needs"),
         ("merge nowhere.state", "nowhere.state"),
     ],
 )

@@ -36,6 +36,8 @@ def run_test(
     **given: Any,
 ) -> int:
     _check_inputs(x, y, split, sides)
+    if like == "":  # as from an unset shell variable
+        raise OptionError("--like needs the name of a file")
     check_targets([x, y, like], save=save, plot=plot)
     reading = take(given, FILE_OPTIONS)
     limits: dict[str, Any] = {"progress": bool(sys.stderr and sys.stderr.isatty())}
