@@ -34,6 +34,9 @@ def compare(
     workers: Annotated[
         str | None, option(LIMITS, "N", "Threads. The result is the same. Default: 1.")
     ] = None,
+    scheduler: Annotated[
+        str | None, option(LIMITS, "ADDRESS", "Run on this Dask cluster, whose workers can read X and Y.")
+    ] = None,
     columns: flags.Columns = None,
     exclude: flags.Exclude = None,
     categorical: flags.Categorical = None,
@@ -85,6 +88,10 @@ def compare(
     Exit status: 0 no evidence or equivalent, 1 different, 2 an error, 3 undecided.
     """
     given = spelling.options(locals())
+    if scheduler is not None:
+        from .cluster import run_on_cluster
+
+        return run_on_cluster(**given)
     from .comparison import run_test
 
     return run_test(**given)
