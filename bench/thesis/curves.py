@@ -21,7 +21,7 @@ class Curve(NamedTuple):
 
 CURVES = {
     "mean": Curve(partial(datasets.mean, shift=0.4), "dimension", [2, 4, 8, 16, 32], 4),
-    "var": Curve(partial(datasets.var, variance=1.5**2), "dimension", [2, 4, 8], 4, 4 * ROWS),
+    "var": Curve(partial(datasets.var, variance=1.5), "dimension", [2, 4, 8], 2, 4 * ROWS),
     "sine": Curve(datasets.sine, "frequency", [7, 10, 12, 14, 16], 14),
     "blobs": Curve(datasets.blobs, "stretch", [2, 5, 8, 12, 15], 12),
     "selection": Curve(datasets.selection, "dimension", [2, 5, 10, 20, 29], 5),

@@ -60,7 +60,7 @@ def linear(total: int) -> None:
 def main() -> None:
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--trials", type=int, default=80, help="of each quadratic test")
-    options.add_argument("--passes", type=int, default=6, help="trials of the largest linear test")
+    options.add_argument("--passes", type=int, default=3, help="trials of the largest linear test")
     options.add_argument(
         "--quick", action="store_true", help="2 quadratic trials, and the smallest linear one"
     )

@@ -8,12 +8,12 @@ from .trials import DIRECT, LADDER, compare, header, misses, parser, rate, row
 
 
 def main() -> None:
-    options = parser(__doc__, 100, 2)
+    options = parser(__doc__, 60, 2)
     options.add_argument("wav", nargs=2)
     options.add_argument("--rows", type=int, default=2000, help="a side, to choose and again to test")
     options.add_argument("--noise", type=float, nargs="*", default=[0, 0.2], help="variances, for AM")
     arguments = options.parse_args()
-    header(f"Type II error, {arguments.trials} trials; commonest log₂ σ", "Problem", *DIRECT)
+    header(f"Type II error, {arguments.trials} trials; log₂ σ with the most weight", "Problem", *DIRECT)
     problems = {"music": (datasets.music, {})}
     problems |= {
         f"am, noise {noise:g}": (datasets.am, {"noise_variance": noise}) for noise in arguments.noise

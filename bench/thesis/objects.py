@@ -25,7 +25,7 @@ def graphs(rng, rows: int, altered: bool) -> list[np.ndarray]:
 
 
 def main() -> None:
-    trials = parser(__doc__, 1000, 5).parse_args().trials
+    trials = parser(__doc__, 500, 5).parse_args().trials
     rng = np.random.default_rng(0)
     title = f"{ROWS} rows a side; {trials} null trials and a fifth as many of the difference"
     header(title, "Objects", "Estimator", "False rejections", "Power")

@@ -22,7 +22,7 @@ def shuffled_variance(x, y, rng) -> float:
 
 
 def main() -> None:
-    trials = parser(__doc__, 10, 1).parse_args().trials
+    trials = parser(__doc__, 5, 1).parse_args().trials
     rng = np.random.default_rng(0)
     header(
         f"{trials} trials of {SHUFFLES} shuffles; {NULL_TRIALS * trials} null trials",
