@@ -21,7 +21,8 @@ LONG_JOB, PARTITION, REPEATS = 16_000_000, 250_000, 3
 
 @contextmanager
 def cluster(workers):
-    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
+    no_dashboard = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    local = {"host": "127.0.0.1", "scheduler_kwargs": no_dashboard}
     with LocalCluster(n_workers=workers, threads_per_worker=1, **local) as pool, Client(pool) as client:
         yield client
 

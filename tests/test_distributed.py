@@ -29,7 +29,8 @@ LINEAR = {"estimator": "linear", "dependence": "none"}
 
 @pytest.fixture(scope="module")
 def client():
-    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
+    no_dashboard = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    local = {"host": "127.0.0.1", "scheduler_kwargs": no_dashboard}
     with (
         dask.config.set({"distributed.comm.timeouts.connect": "5s"}),  # so long is a dead worker waited for
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **local) as cluster,
@@ -242,3 +243,4 @@ def test_a_killed_worker_changes_nothing(client, tmp_path):
     fuse.touch()
     assert two_sample_test(x, y, client=client).to_dict() == calm.to_dict()
     assert not fuse.exists()
+    client.wait_for_workers(2)  # one that is still starting cannot be shut down
