@@ -129,7 +129,8 @@ def endless(seed):
         yield rng.random((max(100_000 // {columns}, 1), {columns}))
 start = time.perf_counter()
 sm.two_sample_test(endless(0), endless(1), max_rows={rows}, **{options})
-print(f"{{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f}} MB, {{time.perf_counter() - start:.1f}} s")
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+print(f"{{peak:.0f}} MB, {{time.perf_counter() - start:.1f}} s")
 """
 
 

@@ -58,7 +58,7 @@ def shifts(scale):
 
 
 def requests(rng, rows, slowdown=1.0):
-    """Arrivals, latency, errors and the mix of endpoints all follow one cycle of load, which runs five times."""
+    """Arrivals, latency, errors and the mix of endpoints all follow five cycles of one load."""
     seconds = np.sort(rng.uniform(0, 5_000, 2 * rows))
     load = 1 + 0.6 * np.sin(2 * np.pi * seconds / 1_000)
     seconds, load = (values[keep] for keep in [rng.random(2 * rows) < load / 2] for values in (seconds, load))

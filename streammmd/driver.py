@@ -117,12 +117,12 @@ def _unread(pump: Pump) -> list[str]:
         longer.length == rows or (longer.length is None and longer.take(1) is None)
     ):
         return []
-    return [f"{NAMES[shorter]} ended first, so only the first {rows:,} rows of {NAMES[1 - shorter]} count."]
+    return [f"{NAMES[shorter]} ended, so only the first {rows:,} rows of {NAMES[1 - shorter]} were used."]
 
 
 @contextmanager
 def _applying(pump: Pump, spread: Map, *, behind: bool) -> Iterator[Callable[[Step], None]]:
-    """Apply steps at once, or a block `behind` in another thread, while this one runs the user's generators."""
+    """Apply steps at once, or a block `behind` in another thread while this one runs the generators."""
     if not behind:
         yield lambda step: pump.apply(step, spread)
         return

@@ -155,7 +155,8 @@ def _fixed_weights(options: Options, kernels: int) -> Floats | None:
         return None
     if len(options.select) != kernels:
         raise OptionError(f"select has {len(options.select)} weights, but there are {kernels} kernels")
-    return np.array(options.select) / math.fsum(options.select)
+    weights: Floats = np.array(options.select) / math.fsum(options.select)
+    return weights
 
 
 def _dense_rows(options: Options) -> int:

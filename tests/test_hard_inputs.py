@@ -27,6 +27,13 @@ def test_too_few_rows_are_undecided(options, rows):
     assert result.reason in " ".join(str(result).split())
 
 
+def test_a_few_smooth_rows_are_never_an_error_or_a_difference():
+    for rows in range(45):
+        t = np.arange(rows) / 20
+        assert rows < 20 or sm.two_sample_test(np.sin(t), np.cos(t)).verdict == "undecided"
+        assert sm.two_sample_test(t, t[::-1]).rows == rows
+
+
 @each_estimator
 def test_equal_rows_are_no_evidence(options):
     for x in (np.ones((200, 2)), normals(200)[0]):

@@ -118,7 +118,8 @@ class Sketch(Estimator):
         """tr Σ², where Σ is the covariance of d, per row. E⟨d, d'⟩² is that plus 2 μᵀΣμ + MMD⁴."""
         if level:  # a batch's sum is nearly normal, so its squared norm has variance 2 tr Σ²
             u, uu = self.spread.sums[:2, level] / max(self.spread.counts[level], 1)
-            return np.maximum(uu - u * u, 0) / 2
+            halved: Floats = np.maximum(uu - u * u, 0) / 2
+            return halved
         mmd2 = np.maximum(estimate.mmd2, 0)
         return np.maximum(self.links / (self.rows // 2) - mmd2 * (estimate.slope * self.rows / 2 + mmd2), 0)
 

@@ -36,7 +36,7 @@ def inflation(memory: float, batch: int) -> float:
 def measure(scatter: Scatter) -> Memory:
     """The first level past which the variance grows no more, and then longer batches for safety."""
     moving, levels = scatter.moving, np.count_nonzero(scatter.counts >= 2)
-    if not levels or not moving.any():
+    if scatter.counts[0] < MIN_TERMS - 1 or not moving.any():
         return Memory(0, 1.0)
     counts, batches = scatter.counts[:levels], np.array(scatter.batches[:levels])
     u, uu, h, hh, _, _ = scatter.sums[:, :levels, moving] / counts[:, None]
@@ -97,6 +97,8 @@ def far_apart(scatter: Scatter) -> float | None:
     The whole stream is taken as one stretch, to be set against the longest stretches within it.
     """
     level = np.flatnonzero(scatter.counts >= 3)[-1]
+    if not level:  # single rows say nothing of how far a stream wanders
+        return None
     wander = scatter.sums[U, level, scatter.moving].clip(1e-300) / scatter.batches[level]
     t = math.sqrt(max((scatter.sums[GAP, level, scatter.moving] / wander).max() - 1, 0))
     return max(float(2 * stdtr(scatter.counts[level], -t)), 1e-300) if t >= FAR else None
