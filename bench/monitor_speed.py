@@ -52,9 +52,7 @@ def per_row(monitor, rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", nargs="?", help="left out, only our own times are given")
-    parser.add_argument(
-        "--bootstraps", type=int, default=1_000, help="the peer's; it refuses fewer than `ert`"
-    )
+    parser.add_argument("--bootstraps", type=int, default=10_000, help="the peer's; it needs well over `ert`")
     arguments = parser.parse_args()
     rng = np.random.default_rng(0)
     reference, rows = rng.standard_normal((1_000, 8)), rng.standard_normal((200_000, 8))

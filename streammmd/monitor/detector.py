@@ -40,7 +40,9 @@ class Detector:
         mean = features[:-1].mean(axis=0, dtype=np.float64).astype(np.float32)
         limits, usual = chance_limits(features, mean, views.edges, views.shares, arl, rng)
         if options.memory != 1:
-            limits = widen(limits, features[:-1], mean, views, residuals, layout, options.memory, arl, rng)
+            limits = widen(
+                limits, usual, features[:-1], mean, views, residuals, layout, options.memory, arl, rng
+            )
         limits += np.outer(_tolerances(options.min_effect, layout, views), SCALES)
         sums = np.zeros((len(SCALES), len(mean)), np.float32)
         return cls(residuals, views, mean, (limits**-2).astype(np.float32), usual / limits, sums)

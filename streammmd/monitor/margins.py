@@ -14,6 +14,7 @@ from .views import JOINT, RAISED, Views
 
 SHUFFLES = 8
 LEAST_MEMORY = 1.5  # rows, for a view to count as dependent
+STEPPED = 2.0  # times the usual evidence, likewise
 NEW_RUN = 16  # rows of new labels that are a change however bursty the reference, unless it has as many
 CLEAR = 1.1  # times the reference's own peak
 
@@ -22,6 +23,7 @@ _SCALES = np.array(SCALES)
 
 def widen(
     limits: Floats,
+    usual: Floats,
     features: Singles,
     mean: Singles,
     views: Views,
@@ -31,18 +33,19 @@ def widen(
     arl: float,
     rng: np.random.Generator,
 ) -> Floats:
-    """`limits` are for independent rows. `given` is the stream's memory, if the user knows it."""
+    """`limits` and the `usual` ‖S‖ are for independent rows. `given` is the stream's memory, if the user knows it."""
     n, edges = len(features), views.edges
     chance = np.minimum(_SCALES / arl, 0.1) / limits.size
     fitted = limits * _for_coefficients(views, residuals, n, chance)
     memories = np.array([given or memory(features[:, a:b].astype(np.float64)) for a, b in pairwise(edges)])
     restless = np.isin(views.columns, residuals.wandering) | (memories > LEAST_MEMORY)
+    own = _sizes(features, np.arange(n), mean, edges)
+    restless |= (own[1] > STEPPED * usual + 1e-2).any(axis=1)  # `memory` overlooks a single step
     if not restless.any():
         return fitted
     restless[views.columns == JOINT] |= restless[views.columns >= layout.vectors].any()
 
     # What the reference shows: its evidence in its own order, over that in a random order.
-    own = _sizes(features, np.arange(n), mean, edges)
     shuffled = np.mean([_sizes(features, rng.permutation(n), mean, edges) for _ in range(SHUFFLES)], axis=0)
     shown = np.maximum.accumulate((own / shuffled).max(axis=0).clip(1), axis=1)
     # What it is too short to show. That ratio rests on a few windows, so a normal bound becomes Student's;
