@@ -33,7 +33,7 @@ def widen(
     arl: float,
     rng: np.random.Generator,
 ) -> Floats:
-    """`limits` and the `usual` ‖S‖ are for independent rows. `given` is the stream's memory, if the user knows it."""
+    """`limits` and the `usual` ‖S‖ are for independent rows. `given` is the user's `dependence`."""
     n, edges = len(features), views.edges
     chance = np.minimum(_SCALES / arl, 0.1) / limits.size
     fitted = limits * _for_coefficients(views, residuals, n, chance)
