@@ -53,7 +53,7 @@ def trials(problem, rows, count):
             yield samples, seed, two_sample_test(*arrays, client=client, seed=seed)
 
 
-def level(count=400):
+def level(count=200):
     rows = 5 * LEAST
     rejected = sum(result.reject for *_, result in trials(problems.normal(), rows, count))
     print(f"no difference, {rows:,} rows in 5 shards: different in {rejected} of {count} trials")
@@ -61,8 +61,8 @@ def level(count=400):
 
 def power():
     for label, problem, rows, count in [
-        ("12×12 blobs", problems.blobs, 100_000, 40),
-        ("N(0, 1) against N(0.008, 1)", problems.normal(0.008), 32 * LEAST, 20),
+        ("12×12 blobs", problems.blobs, 100_000, 20),
+        ("N(0, 1) against N(0.008, 1)", problems.normal(0.008), 32 * LEAST, 10),
     ]:
         both = [
             (result, sm.two_sample_test(*samples, seed=seed))

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 from itertools import pairwise
 
 import numpy as np
@@ -244,3 +245,11 @@ def test_a_killed_worker_changes_nothing(client, tmp_path):
     assert two_sample_test(x, y, client=client).to_dict() == calm.to_dict()
     assert not fuse.exists()
     client.wait_for_workers(2)  # one that is still starting cannot be shut down
+
+
+def test_a_scheduler_that_does_not_answer_is_named(folders, capsys):
+    with socket.socket() as silent, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        silent.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        assert main(["test", *map(str, folders), "--scheduler", address]) == 2
+    assert f"no Dask scheduler answers at '{address}'" in capsys.readouterr().err
