@@ -16,7 +16,7 @@ from streammmd.distributed.shards import LEAST
 
 from . import problems
 
-LONG_JOB, PARTITION, REPEATS = 16_000_000, 250_000, 3
+LONG_JOB, PARTITION, REPEATS = 4_000_000, 250_000, 3
 
 
 @contextmanager
