@@ -10,6 +10,7 @@ import numpy as np
 
 from . import tolerance
 from .arrays import Bools, Floats
+from .columns.labels import codes, hashed
 from .errors import DataError, MergeError
 from .experiment import Experiment
 from .intake import Intake
@@ -34,6 +35,7 @@ class Accumulator:
     experiment: Experiment | None = None
     looks: Looks | None = None
     merged: list[int] = field(default_factory=list)
+    glances: tuple[int, int] = (0, 0)  # a user's looks at new rows, and the rows at the last
     bookmark: dict[str, Any] = field(default_factory=dict)  # the command's own notes, which are only kept
 
     @cached_property
@@ -89,8 +91,10 @@ class Accumulator:
         if self.intake.latest and schema.clock is not None:
             times = np.full(len(block), np.nan) if chunk is None else schema.times(chunk)
         self.intake.admit(side, block, run, keep, times)
-        if chunk is not None and not schema.embedded and not schema.numeric.all():
-            self.intake.sides[side].categories.add(schema.categories(chunk))
+        if chunk is not None and hashed(schema):
+            for name, labels in schema.categories(chunk).items():
+                words = dict(zip(codes(block, schema, name).tolist(), labels, strict=True))
+                self.intake.sides[side].glossary.learn(words)
 
     def advance(self, run: Map = map, *, final: bool = False) -> None:
         """Use the pairs that are waiting. `final` uses the very last, so do that only to a copy."""
@@ -103,16 +107,18 @@ class Accumulator:
                 self.intake.settle()
 
     def _use_pairs(self, run: Map, final: bool) -> None:
-        experiment, (x, y) = self.fitted(), self.intake.queues
+        experiment, intake = self.fitted(), self.intake
         while True:
             limit = self.intake.pairs
             if self.looks and not experiment.in_training:
                 limit = min(limit, self.looks.due - experiment.tester.rows)
             if not (n := experiment.wanted(self.options, limit, final=final)):
                 return
-            experiment.update(self.options, x.peek(n), y.peek(n), run)
-            x.drop(n)
-            y.drop(n)
+            blocks = [queue.peek(n) for queue in intake.queues]
+            experiment.update(self.options, blocks[0], blocks[1], run)
+            for side, block in enumerate(blocks):
+                experiment.censuses[side].add(block, intake.schema, intake.sides[side].glossary)
+                intake.queues[side].drop(n)
             if self.looks and experiment.tester.rows >= self.looks.due:
                 self.looks.look(self.options, experiment, self.intake)
 
@@ -171,6 +177,7 @@ class Accumulator:
             raise MergeError(f"cannot merge: {reason}")
         ours, theirs = self._copy(), copy.deepcopy(other)
         ours._catch_up()
+        theirs.intake.match(final=True)
         theirs._catch_up()
         seen, incoming = ours._fingerprints(), theirs._fingerprints()
         if other is self or set(seen) & set(incoming):
@@ -191,7 +198,7 @@ class Accumulator:
 
     def _fingerprints(self) -> list[int]:
         """Of the shards merged so far, and of the whole if its rows are too varied to recur by chance."""
-        if self.experiment is None or min(len(h.occupied(0)[0]) for h in self.experiment.histograms) < 16:
+        if self.experiment is None or max(h.moves for h in self.experiment.histograms) < 32:
             return self.merged
         x, y = (zlib.crc32(h.bins.tobytes() + h.order.tobytes()) for h in self.experiment.histograms)
         return [*self.merged, x << 32 | y]

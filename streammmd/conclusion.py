@@ -8,18 +8,26 @@ import numpy as np
 
 from . import tolerance
 from .accumulator import Accumulator
+from .changes import column_name
 from .estimators import Sketch
 from .experiment import Experiment
 from .findings import cautions, what_changed
 from .inference import MIN_TERMS, missing
-from .inference.dependence import far_apart
+from .inference.dependence import Memory, far_apart, inflation
 from .result import Details, KernelResult, Result
 from .sequential import FIRST_LOOK
 
-JUMPED = (
-    "The gap between the sides jumped partway through. That is taken as a change, though one switch "
-    "of a process that switches very seldom would look the same."
+SET_ASIDE = {
+    "jump": "The gap between the sides jumped partway through. That is taken as a change, though one switch "
+    "of a process that switches very seldom would look the same.",
+    "load": "Both sides follow one slow pattern, and the gap between them varies slowly too. That is taken as "
+    "a difference that depends on the load, though a slow drift of one side would look the same.",
+}
+DILUTED = (
+    "By itself {} has moved by more than min_effect, and the other columns dilute that. "
+    "To judge each column alone, give min_effect by column."
 )
+EFFECT_A_DEVIATION = 0.3  # of a small shift in one column alone
 
 
 def conclude(state: Accumulator) -> Result:
@@ -36,7 +44,8 @@ def conclude(state: Accumulator) -> Result:
         estimator=options.estimator,
         select=options.select if isinstance(options.select, str) else "fixed",
         null=options.null,
-        reason="there are no pairs of complete rows",
+        reason="there are no pairs of complete rows"
+        + (" at times that overlap" if state.intake.latest else ""),
         warnings=cautions(state),
         **what_changed(state),
     )
@@ -51,8 +60,8 @@ def decided(state: Accumulator) -> bool:
     """Whether a sequential test may stop."""
     if state.looks is None:
         return False
-    if state.options.min_effect and state.looks.common:
-        return tolerance.decide(state.looks.spans) is not None
+    if state.options.min_effect:
+        return tolerance.decide(state.looks.spans, _missing_spans(state)) is not None
     pvalue = state.looks.pvalue
     if any(side.missing for side in state.intake.sides):
         pvalue = _joint_pvalue(pvalue, state)
@@ -62,17 +71,17 @@ def decided(state: Accumulator) -> bool:
 def _test(result: Result, state: Accumulator, experiment: Experiment) -> Result:
     """Fill in the p-value and the estimates, or else the reason why there are none."""
     options, looks, rows = state.options, state.looks, experiment.tester.rows
-    if experiment.in_training:
-        return _update(
-            result, reason=f"the first {options.train_rows:,} rows a side go to choosing the kernel"
-        )
-    level, memory, jumped = experiment.memory(options)
+    if experiment.train_rows and not rows:
+        reason = f"all {experiment.train_rows:,} rows went to choosing the kernel. Lower `train`, or add rows"
+        return _update(result, reason=reason)
+    memory = experiment.memory(options)
+    level = memory.level
     if options.dependence != "none":
-        result = _update(result, memory=memory, effective_rows=rows / memory)
-    if jumped:
-        result = _update(result, warnings=(*result.warnings, JUMPED))
+        result = _update(result, memory=memory.rows, effective_rows=rows / memory.rows)
+    if memory.set_aside:
+        result = _update(result, warnings=(*result.warnings, SET_ASIDE[memory.set_aside]))
     if level is None:
-        result = _too_short(result, state, experiment)
+        result = _too_short(result, state, experiment, memory)
     elif experiment.ready(level):
         result = _update(result, **_estimates(state, experiment, level, memory))
     else:
@@ -89,15 +98,15 @@ def _test(result: Result, state: Accumulator, experiment: Experiment) -> Result:
     return _update(result, pvalue=looks.pvalue, evalue=math.exp(min(looks.evidence.log_best, 700)))
 
 
-def _estimates(state: Accumulator, experiment: Experiment, level: int, memory: float) -> dict[str, Any]:
+def _estimates(state: Accumulator, experiment: Experiment, level: int, memory: Memory) -> dict[str, Any]:
     options, bank, tester = state.options, experiment.bank, experiment.tester
-    scores, weights = experiment.scores(level, memory, options.seed), experiment.weights
+    scores, weights = experiment.scores(memory, options.seed), experiment.weights
     if weights is None:
         weights = (np.arange(len(bank)) == scores.best).astype(float)
     moments, estimate = tester.tallies[level].moments, tester.estimate(level)
-    norms = np.sqrt(moments.squares.diagonal())
+    norms = np.sqrt(moments.squares.diagonal() * inflation(memory.rows, tester.batches[level]))
     z = np.divide(moments.total, norms, out=np.zeros(len(bank)), where=norms > 0)
-    sizes = experiment.sizes(estimate, memory)
+    sizes = experiment.sizes(estimate, memory.rows)
     low, high = sizes.interval(options.alpha, tester.rows / FIRST_LOOK if state.looks else None)
     pvalue = state.looks.pvalue if state.looks else scores.pvalue()
     details = Details(
@@ -125,10 +134,10 @@ def _estimates(state: Accumulator, experiment: Experiment, level: int, memory: f
     }
 
 
-def _too_short(result: Result, state: Accumulator, experiment: Experiment) -> Result:
+def _too_short(result: Result, state: Accumulator, experiment: Experiment, memory: Memory) -> Result:
     reason = (
-        f"neighbouring rows resemble each other: it takes {result.memory:,.0f} or more to be worth one "
-        f"independent row, and {experiment.tester.rows:,} rows are too few to tell a difference from drift"
+        f"rows resemble each other over {memory.slowest:,.0f} rows or more, so {experiment.tester.rows:,} "
+        "are too few to tell a difference from drift"
     )
     scatter = experiment.tester.scatter()
     pvalue = far_apart(scatter) if scatter and not state.looks else None
@@ -172,26 +181,32 @@ def _with_verdict(result: Result) -> Result:
     )
 
 
+def _missing_spans(state: Accumulator) -> list[tolerance.Span]:
+    rows = min(side.rows for side in state.intake.sides)
+    return tolerance.of_missing(state.options, state.intake, rows / FIRST_LOOK if state.looks else None)
+
+
 def _with_tolerance(result: Result, state: Accumulator) -> Result:
     """The p-value stays that of "no difference at all". The verdict comes from the intervals."""
-    options, experiment = state.options, state.experiment
-    if state.looks:
-        spans = state.looks.spans
-    elif experiment and not math.isnan(result.effect):
-        level, memory, _ = experiment.memory(options)
-        spans = tolerance.spans(options, experiment, state.intake, level or 0, memory, None)
-    else:
-        spans = []
-    if not spans:  # with no pairs at all, a side that is wholly missing is beyond any tolerance
-        return result if result.rows else _with_verdict(result)
-    if spans[0].name is None:
-        _, low, high, _ = spans[0]
-        result = _update(result, effect=float(np.clip(result.effect, low, high)), effect_interval=(low, high))
-    verdict = tolerance.decide(spans)
-    notes = tuple(f"{span}." for span in spans if span.name is not None and span.low > span.tolerance)
+    options, experiment, gaps = state.options, state.experiment, _missing_spans(state)
+    spans = state.looks.spans if state.looks else []
+    if not state.looks and experiment and not math.isnan(result.effect):
+        spans = tolerance.of_values(
+            options, experiment, state.intake.schema, experiment.memory(options), None
+        )
+    notes = [f"{span}." for span in spans + gaps if span.name is not None and span.low > span.tolerance]
+    verdict = tolerance.decide(spans, gaps)
+    if spans and spans[0].name is None:
+        whole = spans[0]
+        effect = float(np.clip(result.effect, whole.low, whole.high))
+        result = _update(result, effect=effect, effect_interval=(whole.low, whole.high))
+        if verdict == "equivalent" and result.column_scores[0] * EFFECT_A_DEVIATION > 2 * whole.tolerance:
+            notes.append(DILUTED.format(column_name(result.columns[0])))
     if verdict:
         return _update(result, verdict=verdict, reason=None, warnings=(*result.warnings, *notes))
-    open_span = next(span for span in spans if span.high >= span.tolerance)
+    if not spans:
+        return result
+    open_span = next(span for span in spans + gaps if span.high >= span.tolerance)
     return _update(result, reason=f"it takes more rows to tell whether the difference matters. {open_span}")
 
 

@@ -65,6 +65,7 @@ def drive(
     if train_half := bool(rows is not None and state.options.trains and state.options.train is None):
         state.options = dataclasses.replace(state.options, train=max((rows or 0) // 2, 1))
 
+    limit = min([limit, *(thinning.kept for thinning in pump.thinning.values())])
     notes: list[str] = []
     behind = workers > 1 and not (state.looks or state.intake.latest)
     with thread_map(workers) as spread, progress_bar(rows, enabled=progress) as show:

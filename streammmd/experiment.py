@@ -2,13 +2,13 @@
 
 import copy
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from .arrays import Floats
-from .columns import Histogram
+from .columns import Census, Histogram, Neighbours
 from .errors import MergeError, OptionError
 from .estimators import GROUP, Estimate, Estimator, Tally, new_estimator
 from .inference import MIN_TERMS
@@ -34,6 +34,8 @@ class Experiment:
     tester: Estimator
     weights: Floats | None  # None for "aggregate", and until training ends
     histograms: tuple[Histogram, Histogram]
+    neighbours: Neighbours | None  # with dependence="auto"
+    censuses: tuple[Census, Census] = field(default_factory=lambda: (Census(), Census()))
 
     @classmethod
     def fit(cls, options: Options, schema: Schema, x: Floats, y: Floats) -> Self:
@@ -50,7 +52,12 @@ class Experiment:
             weights = selector.choose(Training([], bank.bandwidths, distance, options.alpha))
         histogram = Histogram.fit(np.vstack([x, y]), _dense_rows(options))
         ceilings = bank.ceilings(bank.prepare(x), bank.prepare(y))
-        return cls(bank, ceilings, distance, trainer, tester, weights, (histogram, histogram.cleared()))
+        neighbours = (
+            Neighbours.empty(histogram.centre, histogram.scale) if options.dependence == "auto" else None
+        )
+        return cls(
+            bank, ceilings, distance, trainer, tester, weights, (histogram, histogram.cleared()), neighbours
+        )
 
     @property
     def in_training(self) -> bool:
@@ -71,10 +78,12 @@ class Experiment:
         estimator = self.trainer if self.trainer and self.in_training else self.tester
         estimator.update(self.bank, self.bank.prepare(x), self.bank.prepare(y), run)
         list(counting)
+        if self.neighbours:
+            self.neighbours.add(x, y)
         if self.in_training:
-            self._choose(options)
+            self.choose(options)
 
-    def _choose(self, options: Options) -> None:
+    def choose(self, options: Options) -> None:
         """Fix the weights, if there have been rows enough. The witness learnt meanwhile is handed on."""
         if self.trainer and options.selector and self.trainer.rows >= options.train_rows:
             training = self.training(options)
@@ -86,23 +95,27 @@ class Experiment:
         """None if there are too few h-vectors to choose by."""
         if self.trainer is None:
             return None
-        for level in (_memory(self.trainer, options).level or 0, 0):
+        for level in (self.memory(options, self.trainer).level or 0, 0):
             folds = self.trainer.tallies[level].folds
             if min(fold.count for fold in folds) >= 2:
                 return Training(folds, self.bank.bandwidths, self.median_distance, options.alpha)
         return None
 
-    def memory(self, options: Options) -> Memory:
-        return _memory(self.tester, options)
+    def memory(self, options: Options, estimator: Estimator | None = None) -> Memory:
+        scatter = (estimator or self.tester).scatter()
+        if isinstance(options.dependence, int):
+            rows = scatter.memory(1) if scatter else float(options.dependence)
+            return Memory(1, rows, options.dependence)
+        return measure(scatter, *self.neighbours.survey()) if scatter and self.neighbours else Memory(0, 1.0)
 
     def ready(self, level: int) -> bool:
         return not self.in_training and self.tester.tallies[level].count >= MIN_TERMS
 
-    def scores(self, level: int, memory: float, seed: int) -> Scores:
+    def scores(self, memory: Memory, seed: int) -> Scores:
         """Of every kernel, or of their chosen combination."""
-        tally = self.tester.tallies[level]
+        tally = self.tester.tallies[memory.level or 0]
         moments = tally.moments
-        total = moments.total / math.sqrt(inflation(memory, self.tester.batches[level]))
+        total = moments.total / math.sqrt(inflation(memory.rows, self.tester.batches[memory.level or 0]))
         if self.weights is None:
             return Scores(total, moments.squares, self.bank.shares, tally.flipped, seed)
         beta = self.weights[None]
@@ -119,6 +132,10 @@ class Experiment:
         spawned.tester = _spawn(self.tester)
         spawned.trainer = self.trainer and _spawn(self.trainer)
         spawned.histograms = (self.histograms[0].cleared(), self.histograms[1].cleared())
+        spawned.neighbours = self.neighbours and Neighbours.empty(
+            self.neighbours.centre, self.neighbours.scale
+        )
+        spawned.censuses = (Census(), Census())
         return spawned
 
     def merge(self, options: Options, other: "Experiment") -> None:
@@ -128,26 +145,19 @@ class Experiment:
                 "shard from the first's spawn() (--like on the command line), or give both the same `kernel`"
             )
         self.tester.merge(other.tester)
-        for ours, theirs in zip(self.histograms, other.histograms, strict=True):
-            ours.merge(theirs)
+        for side in range(2):
+            self.histograms[side].merge(other.histograms[side])
+            self.censuses[side].merge(other.censuses[side])
+        if self.neighbours and other.neighbours:
+            self.neighbours.merge(other.neighbours)
         if self.trainer and other.trainer:
             self.trainer.merge(other.trainer)
             self.weights = other.weights if self.weights is None else self.weights
-            self._choose(options)
+            self.choose(options)
 
 
 def _spawn(estimator: Estimator) -> Estimator:
     return estimator.spawn([tally.cleared() for tally in estimator.tallies])
-
-
-def _memory(estimator: Estimator, options: Options) -> Memory:
-    if options.dependence == "none":
-        return Memory(0, 1.0)
-    scatter = estimator.scatter()
-    if isinstance(options.dependence, int):
-        return Memory(1, scatter.memory(1) if scatter else float(options.dependence))
-    assert scatter
-    return measure(scatter)
 
 
 def _fixed_weights(options: Options, kernels: int) -> Floats | None:

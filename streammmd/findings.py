@@ -8,7 +8,7 @@ import numpy as np
 
 from .accumulator import Accumulator
 from .changes import LEADING, Change, Summary, column_name
-from .columns import Histogram, rank
+from .columns import Census, Histogram, rank
 from .columns.order import is_sorted, is_trending
 from .intake.pairing import NAMES
 
@@ -21,12 +21,12 @@ def what_changed(state: Accumulator) -> dict[str, Any]:
     missing = (x.missing_shares(len(schema.owner)), y.missing_shares(len(schema.owner)))
     order, scores = rank(histograms, schema.owner, missing if x.missing or y.missing else None)
 
+    censuses = state.experiment.censuses if state.experiment else (Census(), Census())
+
     def change(column: int) -> Change:
         name, features = schema.names[column], np.flatnonzero(schema.owner == column)
         if len(features) > 1:
-            return Change.of_counts(
-                name, x.categories.counts.get(name, {}), y.categories.counts.get(name, {})
-            )
+            return Change.of_counts(name, *(census.common.counts.get(name, {}) for census in censuses))
         feature = features[0]
         figures = [each.summary(feature) for each in histograms] if histograms else [(math.nan,) * 3] * 2
         return Change(

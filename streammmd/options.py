@@ -48,7 +48,7 @@ class Options:
         self.alpha = check_between("alpha", self.alpha, 0, 1)
         self.seed = check_count("seed", self.seed, 0, 2**63 - 1)
         self.permutations = check_count("permutations", self.permutations, 1, MAX_PERMUTATIONS)
-        self.window_size = check_count("window_size", self.window_size, 1, MAX_WINDOW_SIZE)
+        self.window_size = check_count("window_size", self.window_size, 2, MAX_WINDOW_SIZE)
         if self.sketch_size is not None:
             self.sketch_size = check_count("sketch_size", self.sketch_size, 1, MAX_SKETCH_SIZE)
         if self.train is not None:

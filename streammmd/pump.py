@@ -81,7 +81,7 @@ class Pump:
             if have >= limit or (self.ended[1 - side] and have >= other and not both):
                 return
             if have >= target:
-                target = min(have + self._block(first=not target), limit)
+                target = min(have + (self._most_rows if both else self._block)(first=not target), limit)
             goal = min(target, other) if other > have else target
             thinning, first = self.thinning.get(side), self.read[side]
             wanted = min(thinning.rows_for(goal) - first, target) if thinning else goal - have

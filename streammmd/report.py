@@ -59,14 +59,14 @@ def _evidence(result: "Result") -> Iterator[str]:
         )
         yield f"p = {p:.3g}. If the two were alike, evidence this strong would come up {often}."
     if result.evalue is not None:
-        yield f"It holds however often you look. The e-value is {result.evalue:.3g}."
+        yield f"Looking again and again does not spoil this. The e-value is {result.evalue:.3g}."
 
 
 def _size(result: "Result") -> Iterator[str]:
     if not math.isnan(result.effect):
         low, high = result.effect_interval
         yield (
-            f"{result.effect:.3g} on a scale from 0 (the same) to 1 (nothing in common), and "
+            f"{result.effect:.3g} on a scale from 0 (the same) to 1 (far apart), and "
             f"between {low:.2g} and {high:.2g} with {100 * (1 - result.alpha):g}% confidence."
         )
     if isinstance(result.min_effect, float) and result.min_effect:
@@ -74,13 +74,14 @@ def _size(result: "Result") -> Iterator[str]:
 
 
 def _columns(result: "Result") -> Iterator[str]:
-    if not result.reject or not result.columns:
+    if result.verdict not in ("different", "equivalent") or not result.columns:
         return
     scores = result.column_scores
     noise = 3.5 / math.sqrt(result.effective_rows or result.rows or 1)
     moved = [at for at, score in enumerate(scores[:5]) if score > max(noise, scores[0] / 10)]
     if not moved:
-        yield "No one column stands out. The difference may be in fine detail, or in how columns relate."
+        if result.reject:
+            yield "No one column stands out. The difference may be in fine detail, or in how columns relate."
         return
     yield "Most changed first, from x → to y:"
     for at in moved:
@@ -91,10 +92,11 @@ def _columns(result: "Result") -> Iterator[str]:
 def _rows(result: "Result") -> Iterator[str]:
     trained = f", of which {result.train_rows:,} chose the kernel" if result.train_rows else ""
     yield f"{result.rows:,} a side{trained}."
-    if result.memory and result.memory > 1.5:
+    if result.memory and result.memory > 1.5 and not math.isnan(result.mmd2):
         yield (
             f"Neighbouring rows resemble each other: about {round(result.memory, 1):,g} are worth one "
-            f"independent row, so these count as {result.effective_rows:,.0f}."
+            f"independent row, so these count as {result.effective_rows:,.0f}. "
+            "The test allows for that, approximately."
         )
 
 
@@ -109,4 +111,4 @@ def _method(result: "Result") -> Iterator[str]:
         f"distributions, MMD², is {result.mmd2:.3g}{error} under {kernel}."
     )
     if result.mmd2 < 0:
-        yield "The estimate is unbiased, so chance takes it below 0 when the true distance is near 0."
+        yield "It is an estimate, so chance takes it below 0 when the true distance is near 0."

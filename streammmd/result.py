@@ -27,7 +27,7 @@ class Result:
     alpha: float
     #: What was set against the null distribution: a z score, or MMD² in the quadratic test.
     statistic: float = math.nan
-    #: The squared distance between the distributions. It is unbiased, so it can be negative.
+    #: The squared distance between the distributions. Each kernel's is unbiased, so it can be negative.
     mmd2: float = math.nan
     stderr: float = math.nan
     #: Of the kernels in `mmd2`, summing to 1.

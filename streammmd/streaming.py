@@ -91,7 +91,7 @@ class StreamingMMD:
 
     def _start(self, accumulator: Accumulator) -> Self:
         self._state = accumulator
-        self._looks = self._rows_at_last_look = self._unsettled = 0
+        self._unsettled = 0
         self._warned_of_overflow = False
         return self
 
@@ -114,11 +114,13 @@ class StreamingMMD:
         result = conclude(self._state.finished())
         if self._state.looks or result.verdict == "undecided":
             return result
-        if result.rows != self._rows_at_last_look:
-            self._looks, self._rows_at_last_look = self._looks + 1, result.rows
-            if self._looks == LOOKS_ALLOWED + 1:
+        glances, rows = self._state.glances
+        if result.rows != rows:
+            glances += 1
+            self._state.glances = glances, result.rows
+            if glances == LOOKS_ALLOWED + 1:
                 warnings.warn(REPEATED_LOOKS, StreamMMDWarning, stacklevel=2)
-        if self._looks > LOOKS_ALLOWED:
+        if glances > LOOKS_ALLOWED:
             return dataclasses.replace(result, warnings=(*result.warnings, REPEATED_LOOKS))
         return result
 

@@ -1,6 +1,7 @@
 """Whether a difference matters: intervals of the effect, set against `min_effect`."""
 
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -8,17 +9,20 @@ from .changes import column_name
 from .columns.effects import of_categories, of_numbers
 from .errors import OptionError
 from .experiment import Experiment
+from .inference.dependence import Memory
 from .inference.effect import Sizes
 from .inference.missing import common_memory
 from .intake import Intake
 from .options import Options
 from .sources import Name, Schema
+from .state import stored
 
 OTHERS = "*"  # the key for the columns that `min_effect` does not name
-MISSING = "the missing share"
 
 
-class Span(NamedTuple):
+@stored("span")
+@dataclass(frozen=True)
+class Span:
     """The interval of one effect, and the least that matters of it."""
 
     name: Name | None  # None for all the columns together
@@ -44,38 +48,44 @@ def by_column(options: Options, schema: Schema) -> dict[Name, float]:
     return {name: named.get(str(name), named.get(OTHERS, max(named.values()))) for name in schema.names}
 
 
-def spans(
-    options: Options, experiment: Experiment, intake: Intake, level: int, memory: float, looks: float | None
+def of_values(
+    options: Options, experiment: Experiment, schema: Schema, memory: Memory, looks: float | None
 ) -> list[Span]:
-    sizes: list[tuple[Name | None, Sizes, float]] = []
+    whole = experiment.sizes(experiment.tester.estimate(memory.level or 0), memory.rows)
     if isinstance(options.min_effect, float):
-        sizes.append((None, experiment.sizes(experiment.tester.estimate(level), memory), options.min_effect))
-    for name, tolerance in by_column(options, intake.schema).items():
-        sizes.append((name, _column_sizes(name, experiment, intake, level, memory), tolerance))
-    if any(side.missing for side in intake.sides):
-        x, y = ({"missing": side.missing, "present": side.rows - side.missing} for side in intake.sides)
-        bursts = common_memory(*(side.gaps for side in intake.sides))
-        sizes.append((MISSING, of_categories(x, y, bursts), max(tolerance for *_, tolerance in sizes)))
+        return [Span(None, *whole.interval(options.alpha, looks), options.min_effect)]
+    tolerances = by_column(options, schema)
+    sizes = {name: _column_sizes(name, experiment, schema, whole, memory.slowest) for name in tolerances}
     return [
-        Span(name, *each.interval(options.alpha, looks, len(sizes)), least) for name, each, least in sizes
+        Span(name, *sizes[name].interval(options.alpha, looks, len(sizes)), tolerances[name])
+        for name in sizes
     ]
 
 
-def _column_sizes(name: Name, experiment: Experiment, intake: Intake, level: int, memory: float) -> Sizes:
-    x, y = (side.categories.counts.get(name) for side in intake.sides)
-    features = np.flatnonzero(intake.schema.owner == intake.schema.names.index(name))
+def of_missing(options: Options, intake: Intake, looks: float | None) -> list[Span]:
+    """The difference in the share of missing rows, if there are any."""
+    x, y = (side.gaps for side in intake.sides)
+    if not (x.rows and y.rows and x.missing + y.missing):
+        return []
+    counts = np.array([[side.missing, side.rows - side.missing] for side in (x, y)])
+    tolerance = (
+        options.min_effect if isinstance(options.min_effect, float) else max(options.min_effect.values())
+    )
+    interval = of_categories(counts, common_memory(x, y)).interval(options.alpha, looks, 2)
+    return [Span("the missing share", *interval, tolerance)]
+
+
+def _column_sizes(name: Name, experiment: Experiment, schema: Schema, whole: Sizes, memory: float) -> Sizes:
+    features = np.flatnonzero(schema.owner == schema.names.index(name))
     if len(features) == 1:
         return of_numbers(*experiment.histograms, features[0], memory)
-    if x and y:
-        return of_categories(x, y, memory)
-    sizes = experiment.sizes(
-        experiment.tester.estimate(level), memory
-    )  # a vector: under its own kernels, if it has any
-    own = experiment.bank.within(features[0], features[-1] + 1)
-    return Sizes(sizes.squared[own], sizes.variance[own], sizes.slope[own], sizes.rows)
+    if name in experiment.censuses[0].buckets:
+        return of_categories(np.array([census.buckets[name] for census in experiment.censuses]), memory)
+    own = experiment.bank.within(features[0], features[-1] + 1)  # a vector's own kernels
+    return Sizes(whole.squared[own], whole.variance[own], whole.slope[own], whole.rows)
 
 
-def decide(intervals: list[Span]) -> Literal["different", "equivalent"] | None:
-    if any(span.low > span.tolerance for span in intervals):
+def decide(values: list[Span], missing: list[Span]) -> Literal["different", "equivalent"] | None:
+    if any(span.low > span.tolerance for span in values + missing):
         return "different"
-    return "equivalent" if intervals and all(span.high < span.tolerance for span in intervals) else None
+    return "equivalent" if values and all(span.high < span.tolerance for span in values + missing) else None

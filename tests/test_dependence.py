@@ -88,3 +88,18 @@ def test_a_trend_is_named():
     result = sm.two_sample_test(x, y)
     assert says(result, "x has a trend in column 1")
     assert not says(result, "y has a trend")
+
+
+@pytest.mark.parametrize("sequential", [False, True])
+def test_one_slow_column_among_fast_ones(sequential):
+    def side(rng):
+        return np.column_stack([ar1(rng, 2_000, 0.99), rng.normal(size=(2_000, 11))])
+
+    rng = np.random.default_rng(0)
+    assert sum(sm.two_sample_test(side(rng), side(rng), sequential=sequential).reject for _ in range(15)) <= 1
+
+
+def test_a_slow_sensor_under_noise():
+    rng = np.random.default_rng(1)
+    noisy = [[0.3 * side + rng.normal(size=len(side)) for side in pair] for pair in pairs(0.99, 5_000, 30)]
+    assert sum(sm.two_sample_test(x, y, **FEW).reject for x, y in noisy) <= 3

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracle import normal_mmd2
-from samples import endless, normals, says
+from samples import ar1, endless, normals, says
 
 import streammmd as sm
 
@@ -52,3 +52,37 @@ def test_a_rare_error_matters_only_by_its_own_column(column):
     result = sm.two_sample_test(x, worse, **options)
     assert result.reject
     assert says(result, f"The effect in {column}")
+
+
+def test_a_column_is_not_judged_by_the_memory_of_its_fast_neighbours():
+    rng = np.random.default_rng(0)
+    for _ in range(6):
+        x, y = (np.column_stack([ar1(rng, 20_000, 0.99), rng.normal(size=(20_000, 5))]) for _ in range(2))
+        assert not sm.two_sample_test(x, y, min_effect={"*": 0.02}, sketch_size=128).reject
+
+
+def test_hundreds_of_categories_make_no_effect():
+    rng = np.random.default_rng(0)
+    for rows in range(900, 2_500, 300):
+        x, y = ({"page": [f"p{n}" for n in rng.integers(450, size=rows)]} for _ in range(2))
+        assert sm.two_sample_test(x, y, categorical="page", min_effect={"page": 0.05}).verdict == "equivalent"
+
+
+def test_a_constant_column_that_moves_in_small_units_matters():
+    x, y = normals(6_000)
+    x[:, 1], y[:, 1] = 0, 0.005 * (y[:, 1] > 0) * (np.arange(6_000) >= 1_000)
+    assert sm.two_sample_test(x, y, min_effect={"*": 0.05}, dependence="none").reject
+
+
+def test_missing_rows_below_the_tolerance_do_not_end_a_sequential_run():
+    x, y = normals(20_000)
+    y[::7] = np.nan
+    assert sm.two_sample_test(x, y, sequential=True, min_effect=0.3).verdict == "equivalent"
+
+
+def test_a_large_shift_that_many_columns_dilute_is_pointed_out():
+    x, y = normals(3_000, 300)
+    y[:, 7] += 1_000
+    result = sm.two_sample_test(x, y, min_effect=0.15)
+    assert result.verdict == "equivalent"
+    assert says(result, "By itself column 7")

@@ -162,3 +162,16 @@ def test_column_names_cannot_drive_the_terminal():
 def test_a_bad_option_is_named(options):
     with pytest.raises(sm.OptionError, match=next(iter(options))):
         sm.two_sample_test(*normals(50), **options)
+
+
+@pytest.mark.parametrize("sequential", [False, True])
+def test_the_first_outage_is_not_a_difference(sequential):
+    x, y = normals(2_000)
+    y[300:330] = np.nan
+    assert not sm.two_sample_test(x, y, sequential=sequential).reject
+
+
+def test_rows_past_max_rows_decide_nothing():
+    x, y = normals(5_000)
+    x[1_000:] = np.nan
+    assert sm.two_sample_test(x, y[:500], max_rows=1_000).missing == (0, 0)

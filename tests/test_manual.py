@@ -28,10 +28,14 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+            ]
 
 
-@pytest.mark.parametrize(("name", "words"), [("demo", "is higher (slower)"), ("model_inputs", "week 3: different")])
+@pytest.mark.parametrize(
+    ("name", "words"), [("demo", "is higher (slower)"), ("model_inputs", "week 3: different")]
+)
 def test_examples(name, words, capsys):
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
     assert words in capsys.readouterr().out

@@ -96,3 +96,24 @@ def test_no_shard_counts_twice():
     for other in (acc, copy, shard):
         with pytest.raises(sm.MergeError, match="itself"):
             acc.merge(other)
+
+
+def test_a_table_that_starts_with_a_flag_does_not_count_twice_either():
+    acc = fed(*(np.column_stack([side[:, 0] > 0, side[:, 1]]) for side in normals(1_200)))
+    with pytest.raises(sm.MergeError, match="itself"):
+        acc.merge(pickle.loads(pickle.dumps(acc)))
+
+
+def test_shards_that_fitted_their_own_probes_go_on_after_a_merge():
+    options = {"kernel": sm.Gaussian(1.0), "estimator": "linear"}
+    acc = fed(*normals(2_000), **options).merge(fed(*normals(104, seed=1), **options))
+    acc.update_many(*normals(10_000, seed=2))
+    assert acc.result().memory == 1
+
+
+def test_rows_that_tie_in_time_survive_a_merge():
+    def day(number):
+        x, y = (pd.DataFrame({"day": number, "value": side[:, 0]}) for side in normals(304, seed=number))
+        return fed(x, y, kernel=sm.Gaussian(1.0), time="day", pairing="latest")
+
+    assert day(1).merge(day(2)).result().rows == 608

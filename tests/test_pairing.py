@@ -1,5 +1,6 @@
 """pairing="latest": streams of different rates under one load."""
 
+import itertools
 import time
 
 import numpy as np
@@ -47,6 +48,13 @@ def test_shared_load_is_no_difference_and_a_slow_canary_is(clock):
     assert "slower" in str(slow)
 
 
+@pytest.mark.parametrize("slowdown", [1.3, 1.7, 2.5, 5])
+@pytest.mark.parametrize("sequential", [False, True])
+def test_a_gap_that_varies_with_the_load_is_not_drift(slowdown, sequential):
+    x, y = requests(0, 40_000), requests(1, 2_000, slowdown)
+    assert sm.two_sample_test(x, y, time="t", pairing="latest", sequential=sequential).reject
+
+
 def test_the_time_column_decides_the_pairs_however_rows_arrive():
     x, y = requests(0, 6_000), requests(1, 300)
     options = {"pairing": "latest", "time": "t"}
@@ -74,3 +82,20 @@ def test_live_feeds_are_both_drained():
 
     change = sm.two_sample_test(clock(0.001), clock(0.02), pairing="latest", max_rows=60).changes[0]
     assert change.x.median == pytest.approx(change.y.median, rel=0.3)
+
+
+def test_categories_are_counted_among_the_pairs_only():
+    rng = np.random.default_rng(0)
+    x, y = (np.sort(rng.random(rows) ** power) for rows, power in ((30_000, 3), (3_000, 1)))
+    x, y = (pd.DataFrame({"t": t, "page": np.where(rng.random(len(t)) < t, "a", "b")}) for t in (x, y))
+    result = sm.two_sample_test(x, y, time="t", pairing="latest", min_effect={"page": 0.08})
+    assert result.verdict == "equivalent"
+    assert result.changes[0].categories[0].x == pytest.approx(0.5, abs=0.04)
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_side_that_goes_missing_does_not_stall_the_other(side):
+    def feed(missing):
+        return ({"t": t, "v": np.nan if missing and t > 50 else np.sin(t)} for t in itertools.count())
+
+    assert sm.two_sample_test(feed(side), feed(1 - side), time="t", pairing="latest", max_rows=2_000).reject

@@ -1,7 +1,9 @@
 """Summaries of each column alone. They say what changed; whether anything did is the test's to say."""
 
 from .categories import Categories
-from .histogram import Histogram, distances
+from .histogram import Histogram
+from .labels import Census, Glossary
+from .neighbours import Neighbours
 from .ranking import rank
 
-__all__ = ["Categories", "Histogram", "distances", "rank"]
+__all__ = ["Categories", "Census", "Glossary", "Histogram", "Neighbours", "rank"]

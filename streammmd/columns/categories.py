@@ -8,6 +8,7 @@ from ..changes import REST
 from ..state import stored
 
 KEPT = 200  # labels a column. Any with a share above 1 / KEPT stays, and is counted to within that
+STRETCH = 1024  # rows between prunings, which therefore do not depend on the chunking
 LONGEST_LABEL = 200
 
 
@@ -22,16 +23,22 @@ class Categories:
         return Categories({column: dict(counts) for column, counts in self.counts.items()})
 
     def add(self, labels: Mapping[str | int, list[str]]) -> None:
-        self.merge(Categories({column: Counter(each) for column, each in labels.items()}))
+        for column, each in labels.items():
+            before = sum(self.counts.get(column, {}).values()) % STRETCH
+            for end in range(STRETCH - before, len(each) + STRETCH, STRETCH):
+                self._add(column, Counter(each[max(end - STRETCH, 0) : end]), prune=end <= len(each))
 
     def merge(self, other: "Categories") -> None:
-        for column, theirs in other.counts.items():
-            ours = self.counts.setdefault(column, {})
-            for label, count in theirs.items():
-                ours[label[:LONGEST_LABEL]] = ours.get(label[:LONGEST_LABEL], 0) + count
-            if len(ours) > 2 * KEPT:
-                total = sum(ours.values())
-                ours.pop(REST, None)
-                cut = sorted(ours.values())[-KEPT - 1]
-                kept = {label: count - cut for label, count in ours.items() if count > cut}
-                self.counts[column] = kept | {REST: total - sum(kept.values())}
+        for column, counts in other.counts.items():
+            self._add(column, counts, prune=True)
+
+    def _add(self, column: str | int, counts: Mapping[str, int], *, prune: bool) -> None:
+        ours = self.counts.setdefault(column, {})
+        for label, count in counts.items():
+            ours[label[:LONGEST_LABEL]] = ours.get(label[:LONGEST_LABEL], 0) + count
+        if prune and len(ours) > 2 * KEPT:
+            total = sum(ours.values())
+            ours.pop(REST, None)
+            cut = sorted(ours.values())[-KEPT - 1]
+            kept = {label: count - cut for label, count in ours.items() if count > cut}
+            self.counts[column] = kept | {REST: total - sum(kept.values())}

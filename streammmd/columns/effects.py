@@ -1,11 +1,10 @@
 """One column's own MMD, from its histograms or its counts of categories."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..inference.effect import Sizes
+from ..kernels.scaling import without_unit
 from .histogram import Histogram
 
 BANDWIDTHS = np.array([2.0, 1.0, 0.5, 0.25])  # in robust deviations
@@ -22,15 +21,16 @@ def of_numbers(x: Histogram, y: Histogram, feature: int, memory: float) -> Sizes
             -1e100, 1e100
         )
     middles /= shares.sum(axis=0)
+    if feature in x.constant:
+        middles = without_unit(middles)
     grams = np.exp(-(((middles - middles[:, None]) / BANDWIDTHS[:, None, None]) ** 2) / 2)
     return _sizes(grams, shares, np.array([x.effective_rows, y.effective_rows]) / memory)
 
 
-def of_categories(x: Mapping[str, int], y: Mapping[str, int], memory: float) -> Sizes:
-    labels = sorted({*x, *y})
-    counts = np.array([[side.get(label, 0) for label in labels] for side in (x, y)], float)
-    rows = counts.sum(axis=1)
-    return _sizes(np.eye(len(labels))[None], counts / rows[:, None], rows / memory)
+def of_categories(counts: Ints, memory: float) -> Sizes:
+    """`counts` has a row for each side."""
+    counts, rows = counts[:, counts.any(axis=0)], counts.sum(axis=1)
+    return _sizes(np.eye(counts.shape[1])[None], counts / rows[:, None], rows / memory)
 
 
 def _sizes(grams: Floats, shares: Floats, rows: Floats) -> Sizes:

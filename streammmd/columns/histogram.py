@@ -27,6 +27,7 @@ class Histogram:
 
     centre: Floats
     scale: Floats
+    constant: Ints  # the features that never moved while it was fitted
     bits: int  # an octave has 2^bits bins
     dense: int
     bins: Floats  # (features, bins, 3): weight, lowest and highest
@@ -42,11 +43,16 @@ class Histogram:
         width = rows.shape[1]
         scaling = Scaling.fit(rows, np.ones(width, bool))
         bits = 4 if width <= 128 else 2 if width <= 1024 else 0
-        return cls(scaling.centre, scaling.scale, bits, dense, *_nothing(width, bits))
+        return cls(scaling.centre, scaling.scale, scaling.constant, bits, dense, *_nothing(width, bits))
 
     def cleared(self) -> "Histogram":
         return Histogram(
-            self.centre, self.scale, self.bits, self.dense, *_nothing(len(self.scale), self.bits)
+            self.centre,
+            self.scale,
+            self.constant,
+            self.bits,
+            self.dense,
+            *_nothing(len(self.scale), self.bits),
         )
 
     def __deepcopy__(self, memo: object) -> "Histogram":
@@ -71,6 +77,11 @@ class Histogram:
     @property
     def effective_rows(self) -> float:
         return float(self.weights[0] ** 2 / max(self.weights[1], 1))
+
+    @property
+    def moves(self) -> float:
+        """How often the busiest feature changed from one row to the next."""
+        return float(self.order[1:3].sum(axis=0).max())
 
     def occupied(self, feature: int) -> tuple[Ints, Floats, Floats, Floats]:
         """The bins that hold anything: their numbers, shares, lowest values and highest."""

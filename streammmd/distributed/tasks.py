@@ -65,7 +65,7 @@ def end_training(shard: Shard) -> Shard:
     state = copy.deepcopy(shard.state)
     if state.experiment and state.experiment.in_training:
         state.options = dataclasses.replace(state.options, train=state.experiment.train_rows)
-        state.experiment._choose(state.options)
+        state.experiment.choose(state.options)
     return Shard(state, shard.notices)
 
 

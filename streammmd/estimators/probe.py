@@ -1,17 +1,20 @@
 """A small sketch that only measures dependence, for the estimators that have no features of their own."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from ..arrays import Floats
-from ..kernels import Bank
+from ..kernels import Bank, Gaussian
 from ..state import stored
 from ..threads import Map
 from .band import WIDTH
 from .sketch import Sketch
 from .tally import Tally
+
+RUNGS = 5  # of the default ladder, evenly spread. Their number is fixed so that any two probes merge
 
 
 @stored("probe")
@@ -22,7 +25,10 @@ class Probe:
 
     @classmethod
     def fit(cls, x: Floats, y: Floats, batches: tuple[int, ...], seed: int) -> Self:
-        bank = Bank.fit([], x, y, range(x.shape[1]), np.ones(x.shape[1], bool))
+        names, numeric = range(x.shape[1]), np.ones(x.shape[1], bool)
+        bank = Bank.fit([], x, y, names, numeric)
+        sigmas = bank.bandwidths[np.linspace(0, len(bank) - 1, RUNGS).round().astype(int)]
+        bank = dataclasses.replace(Bank.fit([Gaussian(sigmas)], x, y, names, numeric), scaling=bank.scaling)
         tallies = [Tally.empty(len(bank)) for _ in batches]
         return cls(bank, Sketch.new(bank, batches, tallies, WIDTH, seed))
 
@@ -33,5 +39,4 @@ class Probe:
         return Probe(self.bank, self.sketch.spawn([tally.cleared() for tally in self.sketch.tallies]))
 
     def merge(self, other: "Probe") -> None:
-        """Shards with given kernels fit their own probes, whose widest rungs still correspond."""
         self.sketch.spread.merge(other.sketch.spread)

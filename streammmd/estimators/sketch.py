@@ -13,6 +13,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..compiled import frozen
+from ..errors import MergeError
 from ..inference.scatter import Scatter
 from ..kernels import Bank
 from ..kernels.fourier import Frequencies
@@ -150,6 +151,9 @@ class Sketch(Estimator):
         )
 
     def merge(self, other: Self) -> None:
+        first, its_first = self.bands[0].frequencies.turns, other.bands[0].frequencies.turns
+        if len(self.bands) != len(other.bands) or not np.allclose(first, its_first, atol=0):
+            raise MergeError("cannot merge: the random frequencies differ. Start the shards from one spawn()")
         super().merge(other)
         for ours, theirs in zip(self.bands, other.bands, strict=True):
             ours.merge(theirs)

@@ -18,7 +18,8 @@ class Tally:
     """The moments of h-vectors dealt in turn to disjoint folds, and their sums under random signs.
 
     Swapping an x row with its y row flips the sign of h, so each such sum is a draw from the
-    permutation null. Shards use the same signs, which is a permutation too: they are swapped together.
+    permutation null: exactly for `linear`, and in the limit where h depends on earlier rows.
+    Shards use the same signs, which is a permutation too: they are swapped together.
     """
 
     folds: list[Moments]

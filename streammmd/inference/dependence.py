@@ -5,7 +5,7 @@ rows the ratio of the two climbs with b, and levels off at τ: the rows that are
 """
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import stdtr
@@ -15,6 +15,7 @@ from . import MIN_TERMS
 from .scatter import GAP, Scatter, U, V
 
 SURE = 3.6  # standard errors: over all levels and kernels, independent rows pass it about once in 100
+VERY_SURE = 5.0  # and this they never do
 #: In units of τ. A faint but long memory hardly shows in τ, and longer batches cost little power.
 LEAST_BATCH, AMPLE_BATCH = 4, 64
 AMPLE_TERMS = 32  # longer batches than the least are taken only while this many remain
@@ -25,7 +26,10 @@ ABRUPT = 25.0  # how far a jump stands above the other steps from batch to batch
 class Memory(NamedTuple):
     level: int | None  # whose batches are as good as independent; None if the stream is too short
     rows: float  # τ. If the stream is too short, a lower bound
-    jumped: bool = False  # whether one abrupt change was set aside to find it
+    slowest: float = 1.0  # the τ of the part that is dependent, undiluted by parts that are not
+    set_aside: Literal["jump", "load"] | None = (
+        None  # what looked like longer memory, and was not taken for it
+    )
 
 
 def inflation(memory: float, batch: int) -> float:
@@ -33,7 +37,7 @@ def inflation(memory: float, batch: int) -> float:
     return 1 / (1 - min((memory - 1) / batch, 1 / LEAST_BATCH) / 2)
 
 
-def measure(scatter: Scatter) -> Memory:
+def measure(scatter: Scatter, slowest_column: float = 1.0, shared_load: bool = False) -> Memory:
     """The first level past which the variance grows no more, and then longer batches for safety."""
     moving, levels = scatter.moving, np.count_nonzero(scatter.counts >= 2)
     if scatter.counts[0] < MIN_TERMS - 1 or not moving.any():
@@ -43,22 +47,40 @@ def measure(scatter: Scatter) -> Memory:
     u = np.maximum(u, 1e-9 * u[0])
     # var(u) / (E u)², as measured or as normal features would have it, whichever is larger.
     noise = np.maximum(uu / u**2 - 1, 2 * (hh - h * h) / batches[:, None] / u).clip(1e-3)
-    grows = _grows(u, noise, counts)
-    lag_one = 1 - scatter.sums[V, 0, moving] / max(scatter.steps[0], 1) / u[0]
-    grows[0] |= (_standardise(1 + lag_one, noise[0] / (2 * counts[0])) > SURE).any()
-    if not grows[0]:
+    # τ by level and kernel. In place of level 0's, which is 1, that of batches of two: 1 + the correlation.
+    ratios, variances = u / u[0], noise[0] / counts[:, None]
+    ratios[0] = 2 - scatter.sums[V, 0, moving] / max(scatter.steps[0], 1) / u[0]
+    variances[0] /= 2
+    scores = _standardise(ratios, variances).max(axis=0)
+    if scores.max() <= SURE and slowest_column == 1:
         return Memory(0, 1.0)
 
-    memory = np.maximum.accumulate((u / u[0]).max(axis=1))
-    enough = ~grows & (batches >= LEAST_BATCH * memory) & (counts >= MIN_TERMS)
+    memory = np.maximum.accumulate(ratios.max(axis=1).clip(1))
+    plain = scores > VERY_SURE
+    slowest = _undiluted(ratios[:, plain], variances[:, plain], batches) if plain.any() else slowest_column
+    slowest = np.maximum(slowest, memory)
+    enough = ~_grows(u, noise, counts) & (batches >= LEAST_BATCH * slowest) & (counts >= MIN_TERMS)
     shorter = None if (enough & (counts >= AMPLE_TERMS)).any() else _apart_from_a_jump(scatter)
-    if shorter and shorter.rows < memory[-1] / 4:  # the jump is most of what looked like memory
+    if shorter and shorter.rows < slowest[-1] / 8:  # the jump is most of what looked like memory
         return shorter
+    if shared_load and not (enough & (counts >= AMPLE_TERMS)).any() and counts[1:2].sum() >= MIN_TERMS:
+        # A real difference waxes and wanes with the load. With no difference the load would cancel.
+        level = max(int(np.count_nonzero(counts >= AMPLE_TERMS)) - 1, 1)
+        return Memory(level, float(memory[level]), float(memory[level]), "load")
     if not enough.any():
-        return Memory(None, float(max(memory[-1], 1 + 2 * lag_one.max())))
-    ample = (batches >= AMPLE_BATCH * memory) | np.append(counts[1:] < AMPLE_TERMS, True)
+        return Memory(None, float(memory[-1]), float(slowest[-1]))
+    ample = (batches >= AMPLE_BATCH * slowest) | np.append(counts[1:] < AMPLE_TERMS, True)
     level = int(np.argmax(np.logical_or.accumulate(enough) & ample))
-    return Memory(level, float(memory[level]))
+    return Memory(level, float(memory[level]), float(slowest[level]))
+
+
+def _undiluted(ratios: Floats, variances: Floats, batches: Ints) -> Floats:
+    """By level, the τ of the dependent part alone. Under noise τ can be small and the memory still long.
+
+    If that part has a share s of the variance, τ - 1 = s (b - 1) until batches outlast its memory.
+    """
+    shares = ((ratios - 1 - np.sqrt(variances)) / np.maximum(batches - 1, 1)[:, None]).max(axis=0)
+    return np.maximum.accumulate(1 + ((ratios - 1) / shares.clip(1e-12)).max(axis=1))
 
 
 def _apart_from_a_jump(scatter: Scatter) -> Memory | None:
@@ -75,7 +97,7 @@ def _apart_from_a_jump(scatter: Scatter) -> Memory | None:
     memory = max(float((v / single).max()), 1.0)
     enough = ~_grows(v, np.full_like(v, 2.0), counts) & (batches >= LEAST_BATCH * memory)
     enough &= counts >= AMPLE_TERMS
-    return Memory(int(np.argmax(enough)), memory, jumped=True) if enough.any() else None
+    return Memory(int(np.argmax(enough)), memory, memory, "jump") if enough.any() else None
 
 
 def _grows(means: Floats, noise: Floats, counts: Ints) -> Bools:

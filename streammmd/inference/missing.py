@@ -6,6 +6,7 @@ from typing import NamedTuple
 from scipy.special import betainc, betaln, xlogy
 
 SHARE = 0.1  # of the false-alarm rate, where any row is missing
+LOST_ROWS, LOST_SHARE = 100, 0.1
 
 
 class Gaps(NamedTuple):
@@ -21,8 +22,12 @@ class Gaps(NamedTuple):
 
 
 def common_memory(x: Gaps, y: Gaps) -> float:
-    """Outages that both sides suffer count by the outage. Those of one side alone count by the row."""
-    return max(x.memory, y.memory) if min(x.memory, y.memory) > 1.5 else 1.0
+    """Outages count by the outage, unless they have taken much of one side and little of the other."""
+    spared, worst = sorted((x, y), key=lambda side: side.missing / side.rows)
+    lost = worst.missing / worst.rows
+    if worst.missing >= LOST_ROWS and lost >= LOST_SHARE and spared.missing / spared.rows < lost / 4:
+        return 1.0
+    return max(x.memory, y.memory)
 
 
 def pvalue(x: Gaps, y: Gaps, *, sequential: bool, bursts: bool) -> float:

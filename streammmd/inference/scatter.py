@@ -36,11 +36,10 @@ class Scatter:
         _add(h, dd, steps, residuals, behind, self.batches[level], self.sums[:, level], self.peaks[:, level])
 
     def merge(self, other: "Scatter") -> None:
-        kernels = min(self.sums.shape[-1], other.sums.shape[-1])
         self.counts += other.counts
         self.steps += other.steps
-        self.sums = self.sums[..., :kernels] + other.sums[..., :kernels]
-        self.peaks = -np.sort(-np.vstack([self.peaks[..., :kernels], other.peaks[..., :kernels]]), axis=0)[:2]
+        self.sums += other.sums
+        self.peaks = -np.sort(-np.vstack([self.peaks, other.peaks]), axis=0)[:2]
 
     @property
     def means(self) -> Floats:

@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..compiled import jit
 from ..state import stored
 from .queue import Queue, capacity
+
+STALE = 10_000  # unused rows kept, at most
 
 
 @stored("latest")
@@ -25,11 +27,11 @@ class Latest:
         """A time from which rows that have none can be numbered."""
         return max(*self.reached, 0.0)
 
-    def push(self, side: int, block: Floats, times: Floats) -> None:
-        """A time that is unknown, or steps back, counts as the last one."""
+    def push(self, side: int, block: Floats, times: Floats, keep: Bools | None = None) -> None:
+        """A time that is unknown, or steps back, counts as the last one. Rows not kept still move it on."""
         if len(block):
             times = np.fmax.accumulate(np.concatenate([[self.reached[side]], times]))[1:]
-            self.ahead[side].push(np.column_stack([block, times]))
+            self.ahead[side].push(np.column_stack([block, times])[slice(None) if keep is None else keep])
             self.reached[side] = float(times[-1])
 
     def catch_up(self) -> None:
@@ -55,9 +57,6 @@ class Latest:
         pairs, left = _match(np.argsort(rows[:, -1], kind="stable"), sides, min(capacity(width), STALE))
         self.unused, self.unused_side = rows[left], int(sides[left[0]]) if len(left) else 0
         return rows[pairs[0], :-1], rows[pairs[1], :-1]
-
-
-STALE = 10_000  # unused rows kept, at most
 
 
 @jit

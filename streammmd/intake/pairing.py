@@ -51,7 +51,7 @@ class Intake:
             self.queues[side].push(block if keep is None else block[keep])
         else:
             times = np.full(len(block), self.latest.now + 1) if times is None else times[: len(block)]
-            self.latest.push(side, *(part if keep is None else part[keep] for part in (block, times)))
+            self.latest.push(side, block, times, keep)
 
     def missing_error(self, side: int, feature: int) -> DataError:
         column = self.schema.names[self.schema.owner[feature]]
@@ -74,6 +74,7 @@ class Intake:
         """Bound the buffers, and let go of the user's arrays."""
         for number, side in enumerate(self.sides):
             side.overflow += self.queues[number].settle()
+            side.glossary.forget_oldest()
             if self.latest:
                 side.overflow += self.latest.ahead[number].settle()
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..columns import Categories
+from ..columns import Glossary
 from ..compiled import add, frozen, jit
 from ..inference.missing import Gaps
 from ..state import stored
@@ -23,7 +23,7 @@ class Side:
     last_missing: int = -2  # the row
     missing_by_feature: Ints | None = None
     overflow: int = 0
-    categories: Categories = field(default_factory=Categories)
+    glossary: Glossary = field(default_factory=Glossary)
 
     @property
     def gaps(self) -> Gaps:
@@ -47,7 +47,7 @@ class Side:
         self.missing += other.missing
         self.runs += other.runs
         self.overflow += other.overflow
-        self.categories.merge(other.categories)
+        self.glossary.learn(other.glossary.words)
         if other.missing_by_feature is not None:
             self._add_by_feature(other.missing_by_feature)
 

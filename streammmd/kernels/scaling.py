@@ -40,15 +40,19 @@ class Scaling:
     def __call__(self, rows: Floats) -> Floats:
         scaled = _scale(frozen(rows), self.centre, self.scale)
         if len(self.constant):
-            # With no unit to measure by, any move counts, and a huge one must not drown the other columns.
-            moved = scaled[:, self.constant]
-            scaled[:, self.constant] = 2 * np.sign(moved) + np.arcsinh(moved)
+            scaled[:, self.constant] = without_unit(scaled[:, self.constant])
         return scaled
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Scaling) and all(
             map(np.array_equal, vars(self).values(), vars(other).values())
         )
+
+
+def without_unit(moved: Floats) -> Floats:
+    """For a column that was constant, any move counts, and a huge one must not drown the other columns."""
+    distances: Floats = 2 * np.sign(moved) + np.arcsinh(moved)
+    return distances
 
 
 @jit

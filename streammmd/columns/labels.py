@@ -1,0 +1,65 @@
+"""The labels of the rows that were paired. Only features are buffered, so labels are found by those."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..changes import REST
+from ..sources import Name, Schema
+from ..state import stored
+from .categories import LONGEST_LABEL, Categories
+
+WORDS = 2_000  # labels remembered for the rows that wait, the most recent
+BUCKETS = 1_021
+
+
+def codes(rows: Floats, schema: Schema, name: Name) -> Ints:
+    """A number for each label of a hashed column, from two of its features."""
+    first = np.flatnonzero((schema.owner == schema.names.index(name)) & ~schema.numeric)[0]
+    digits = np.rint(np.nan_to_num(rows[:, first : first + 2]) * 2**20).astype(np.int64)
+    return (digits[:, 0] << 23) + digits[:, 1]
+
+
+def hashed(schema: Schema) -> list[Name]:
+    if schema.embedded or schema.numeric.all():
+        return []
+    return [schema.names[column] for column in np.unique(schema.owner[~schema.numeric])]
+
+
+@stored("glossary")
+@dataclass
+class Glossary:
+    words: dict[int, str] = field(default_factory=dict)
+
+    def __deepcopy__(self, memo: object) -> "Glossary":
+        return Glossary(dict(self.words))
+
+    def learn(self, words: dict[int, str]) -> None:
+        for code, label in words.items():
+            self.words.pop(code, None)
+            self.words[code] = label[:LONGEST_LABEL]
+
+    def forget_oldest(self) -> None:
+        if len(self.words) > 2 * WORDS:
+            self.words = dict(list(self.words.items())[-WORDS:])
+
+
+@stored("census")
+@dataclass(eq=False)
+class Census:
+    """One side's common labels by name, to report, and all its labels by bucket, to measure."""
+
+    common: Categories = field(default_factory=Categories)
+    buckets: dict[Name, Ints] = field(default_factory=dict)
+
+    def add(self, rows: Floats, schema: Schema, glossary: Glossary) -> None:
+        for name in hashed(schema):
+            found = codes(rows, schema, name)
+            self.common.add({name: [glossary.words.get(code, REST) for code in found.tolist()]})
+            self.buckets[name] = self.buckets.get(name, 0) + np.bincount(found % BUCKETS, minlength=BUCKETS)
+
+    def merge(self, other: "Census") -> None:
+        self.common.merge(other.common)
+        for name, counts in other.buckets.items():
+            self.buckets[name] = self.buckets.get(name, 0) + counts
