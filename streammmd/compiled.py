@@ -67,6 +67,14 @@ def scramble(seed: int, index: int) -> np.uint64:
     return z ^ (z >> np.uint64(31))
 
 
+@jit
+def aligned(size: int) -> Floats:
+    """Zeros that start on a cache line. A vector that straddles two takes twice as long to load."""
+    spare = np.zeros(size + 7)
+    skip = -np.int64(spare.ctypes.data) % 64 // 8
+    return spare[skip : skip + size]
+
+
 def frozen(values: ArrayLike) -> Floats:
     """A C-ordered, read-only float64 view: each other layout or flag would compile anew."""
     view = np.ascontiguousarray(values, dtype=np.float64).view()

@@ -173,4 +173,4 @@ def _dense_rows(options: Options) -> int:
     """The rows that histograms take in full. Every row would double the linear test's time."""
     if isinstance(options.min_effect, dict):
         return 2**62
-    return 2**14 if options.estimator == "linear" else 2**16
+    return 2**12 if options.estimator == "linear" else 2**16

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .arrays import Floats
-from .compiled import add, frozen, jit
+from .compiled import add, aligned, frozen, jit
 from .errors import DataError, MergeError
 from .state import stored
 
@@ -88,7 +88,7 @@ def _chan(count: int, mean: Floats, comoment: Floats, other_count: int, other_me
 @jit
 def new_tile(size: int) -> Floats:
     """Room for `TILE` h-vectors, one a column, padded with zero rows to whole 3×3 blocks."""
-    return np.zeros(((size + 2) // 3 * 3, TILE))
+    return aligned((size + 2) // 3 * 3 * TILE).reshape(-1, TILE)
 
 
 @jit

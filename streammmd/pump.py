@@ -41,6 +41,10 @@ class Pump:
             as_source(() if data is None else data, objects=objects, side=name)
             for name, data in zip(NAMES, (x, y), strict=True)
         ]
+        self._uncopied = bool(state.options.kernel) and all(
+            isinstance(data, np.ndarray) and data.dtype == np.float64 and data.flags.c_contiguous
+            for data in (x, y)
+        )
         self.read = [0, 0]
         self.ended = [False, False]
         self.thinning: dict[int, Thinning] = {}
@@ -145,7 +149,7 @@ class Pump:
         options, schema = self.state.options, self.state.intake.schema
         if not schema.bound or (first and self.state.experiment is None):
             return FIRST_BLOCK
-        rows = 2**13 if options.compiled else 2**8
+        rows, values = 2**13 if options.compiled else 2**8, 2**21
         if options.compiled and options.estimator == "linear" and options.dependence == "none":
-            rows = 2**18
-        return max(min(rows, 2**21 // len(schema.owner)) // 64, 1) * 64
+            rows, values = (2**20, 2**24) if self._uncopied else (2**18, values)
+        return max(min(rows, values // len(schema.owner)) // 64, 1) * 64

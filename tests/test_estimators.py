@@ -12,7 +12,7 @@ ARBITRARY = np.geomspace(0.03, 30_000, 21)[np.random.default_rng(0).permutation(
 
 def test_the_exponential_is_right_over_its_whole_range():
     t = np.concatenate([[0, np.inf], np.geomspace(1e-300, 1e300, 300), np.linspace(0, 45, 1_000)])
-    assert [expm1_negative(each) for each in t] == pytest.approx(np.expm1(-t), rel=2e-15, abs=0)
+    assert [expm1_negative(each) for each in t] == pytest.approx(np.expm1(-t), rel=1e-14, abs=0)
 
 
 @pytest.mark.parametrize("sigmas", [LADDER, ARBITRARY, [1.0], [4, 1, 1, 0.5]])

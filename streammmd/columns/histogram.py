@@ -16,7 +16,7 @@ from ..kernels.scaling import Scaling
 from ..state import stored
 
 NEAREST, OCTAVES = 2.0**-3, 24  # bins are even within this many robust deviations, then geometric
-MAX_STRIDE_BITS = 8
+MAX_STRIDE_BITS = 10
 WEIGHT, LOW, HIGH = range(3)
 
 
@@ -129,6 +129,8 @@ def _add(
     sums: tuple[Floats, ...],
 ) -> None:
     bins, order, weights = sums
+    last, rises, falls, total, squares, products = order[0], order[1], order[2], order[3], order[4], order[5]
+    places = np.empty(rows.shape[1], np.int64)
     middle, end = OCTAVES << bits, clock + len(rows)
     at, stride_bits = clock, 0
     while at < end:
@@ -140,19 +142,20 @@ def _add(
         if not clock <= t < end:
             continue
         w = float(stride)
-        for f in range(rows.shape[1]):
-            value = rows[t - clock, f]
-            b = _bin(value, centre[f], per_unit[f], bits)
-            place = np.uintp(middle + b)
+        row = rows[t - clock]
+        for f in range(len(row)):
+            b = places[f] = _bin(row[f], centre[f], per_unit[f], bits)
+            rises[f] += row[f] > last[f]
+            falls[f] += row[f] < last[f]
+            last[f] = row[f]
+            total[f] += w * b
+            squares[f] += w * b * b
+            products[f] += w * b * t
+        for f in range(len(row)):
+            value, place = row[f], np.uintp(middle + places[f])
             bins[f, place, WEIGHT] += w
-            bins[f, place, LOW] = min(bins[f, place, LOW], value)
-            bins[f, place, HIGH] = max(bins[f, place, HIGH], value)
-            order[1, f] += value > order[0, f]
-            order[2, f] += value < order[0, f]
-            order[0, f] = value
-            order[3, f] += w * b
-            order[4, f] += w * b * b
-            order[5, f] += w * b * t
+            bins[f, place, LOW] = np.fmin(bins[f, place, LOW], value)
+            bins[f, place, HIGH] = np.fmax(bins[f, place, HIGH], value)
         weights[0] += w
         weights[1] += w * w
         weights[2] += w * t

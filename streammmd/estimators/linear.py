@@ -14,7 +14,7 @@ from ..threads import Map
 from .base import Estimate
 from .window import Window
 
-JOB = 2**14  # rows
+JOB = 2**15  # rows
 
 
 @stored("linear")

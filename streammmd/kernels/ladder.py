@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats
-from ..compiled import add, jit
+from ..compiled import add, aligned, inline, jit
 from ..moments import TILE
 from .exp import expm1_negative
 
@@ -60,6 +60,12 @@ def tabulate(families: Sequence[Family]) -> np.ndarray:
     return np.array(rungs, dtype=RUNG)
 
 
+@inline
+def _fourth_power(e: float) -> float:
+    squared = e * (2.0 + e)  # (1 + e)² - 1
+    return squared * (2.0 + squared)
+
+
 @jit
 def _descend(e: Floats, squared: Floats, rung: np.void) -> None:
     """Make `e` this rung's k - 1, from the last rung's or from the squared distances."""
@@ -72,8 +78,7 @@ def _descend(e: Floats, squared: Floats, rung: np.void) -> None:
             e[i] = expm1_negative(rate * math.sqrt(squared[i]))
     for _ in range(squarings // 2):
         for i in range(len(e)):
-            once = e[i] * (2.0 + e[i])  # (1 + e)² - 1
-            e[i] = once * (2.0 + once)
+            e[i] = _fourth_power(e[i])
     if squarings % 2:
         for i in range(len(e)):
             e[i] *= 2.0 + e[i]
@@ -81,10 +86,10 @@ def _descend(e: Floats, squared: Floats, rung: np.void) -> None:
 
 @jit
 def _four_distances(
-    x: Floats, y: Floats, first: int, second: int, step: int, rung: np.void, out: Floats
+    x: Floats, y: Floats, first: int, second: int, step: int, n: int, rung: np.void, out: Floats
 ) -> None:
     """The squared distances xx', yy', xy' and yx' of each pair, in the four quarters of `out`."""
-    n, unit = len(out) // 4, rung["unit"]
+    unit = rung["unit"]
     start, stop = np.uintp(rung["start"]), np.uintp(rung["stop"])  # unsigned: no test for wrap-around
     for pair in range(n):
         i, j = np.uintp(first + pair * step), np.uintp(second + pair * step)
@@ -95,23 +100,35 @@ def _four_distances(
             yy = add(yy, ((y[i, c] - y[j, c]) * unit) ** 2)
             xy = add(xy, ((x[i, c] - y[j, c]) * unit) ** 2)
             yx = add(yx, ((y[i, c] - x[j, c]) * unit) ** 2)
-        out[pair], out[n + pair], out[2 * n + pair], out[3 * n + pair] = xx, yy, xy, yx
+        out[pair], out[TILE + pair], out[2 * TILE + pair], out[3 * TILE + pair] = xx, yy, xy, yx
+
+
+@jit
+def _halve(e: Floats, h: Floats) -> None:
+    """The next rung of a Gaussian ladder and its h, in one pass."""
+    for p in range(min(len(h), TILE)):  # the bound shows that the quarters of `e` do not overlap
+        xx, yy = _fourth_power(e[p]), _fourth_power(e[TILE + p])
+        xy, yx = _fourth_power(e[2 * TILE + p]), _fourth_power(e[3 * TILE + p])
+        e[p], e[TILE + p], e[2 * TILE + p], e[3 * TILE + p] = xx, yy, xy, yx
+        h[p] = (xx + yy) - (xy + yx)
 
 
 @jit
 def h_tile(
     x: Floats, y: Floats, first: int, second: int, step: int, n: int, table: np.ndarray, out: Floats, at: int
 ) -> None:
-    """out[k, at + p] = h_k(z[first + p·step], z[second + p·step]) for p < n."""
-    squared, e = np.empty(4 * n), np.empty(4 * n)
-    xx, yy, xy, yx = e[:n], e[n : 2 * n], e[2 * n : 3 * n], e[3 * n :]
+    """out[k, at + p] = h_k(z[first + p·step], z[second + p·step]) for p < n ≤ TILE."""
+    squared, e = aligned(4 * TILE), aligned(4 * TILE)
     for rung in table:
         if rung["new_family"]:
-            _four_distances(x, y, first, second, step, rung, squared)
-        _descend(e, squared, rung)
-        h = out[rung["kernel"], at:]
-        for pair in range(n):
-            h[pair] = (xx[pair] + yy[pair]) - (xy[pair] + yx[pair])
+            _four_distances(x, y, first, second, step, n, rung, squared)
+        h = out[rung["kernel"], at : at + n]
+        if rung["squarings"] == 2:
+            _halve(e, h)
+        else:
+            _descend(e, squared, rung)
+            for p in range(n):
+                h[p] = (e[p] + e[TILE + p]) - (e[2 * TILE + p] + e[3 * TILE + p])
 
 
 @jit
