@@ -122,14 +122,14 @@ def generators(scale):
 
 
 MEMORY = """
-import resource, time, numpy as np, streammmd as sm
+import time, numpy as np, streammmd as sm
 def endless(seed):
     rng = np.random.default_rng(seed)
     while True:
         yield rng.random((max(100_000 // {columns}, 1), {columns}))
 start = time.perf_counter()
 sm.two_sample_test(endless(0), endless(1), max_rows={rows}, **{options})
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+peak = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) / 1024
 print(f"{{peak:.0f}} MB, {{time.perf_counter() - start:.1f}} s")
 """
 

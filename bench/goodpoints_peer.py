@@ -3,6 +3,8 @@
 Run it in an environment of its own, with both `streammmd` and `goodpoints` installed.
 """
 
+import contextlib
+
 import numpy as np
 from goodpoints.ctt import actt
 
@@ -18,9 +20,10 @@ SIGMAS = 2.0 ** np.arange(-5, 16)
 def peer(x, y, seed=0):
     """21 kernels, g = 0, and otherwise its defaults. Its bandwidth λ is √2 σ."""
     weights = np.full(len(SIGMAS), 1 / len(SIGMAS))
-    return actt(
-        x, y, 0, lam=np.sqrt(2) * SIGMAS, weights=weights, null_seed=seed, statistic_seed=seed
-    ).rejects
+    with contextlib.redirect_stdout(None):  # it prints its search for a threshold
+        return actt(
+            x, y, 0, lam=np.sqrt(2) * SIGMAS, weights=weights, null_seed=seed, statistic_seed=seed
+        ).rejects
 
 
 def speed(scale):

@@ -149,7 +149,7 @@ class Pump:
         options, schema = self.state.options, self.state.intake.schema
         if not schema.bound or (first and self.state.experiment is None):
             return FIRST_BLOCK
-        rows, values = 2**13 if options.compiled else 2**8, 2**21
+        rows, values = 2**14 if options.compiled else 2**8, 2**21
         if options.compiled and options.estimator == "linear" and options.dependence == "none":
             rows, values = (2**20, 2**24) if self._uncopied else (2**18, values)
         return max(min(rows, values // len(schema.owner)) // 64, 1) * 64

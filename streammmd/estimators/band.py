@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Floats, Ints, Singles
-from ..compiled import add, jit
+from ..compiled import add, aligned, jit
 from ..kernels.fourier import Frequencies, descend, project
 from ..state import stored
 from .base import GROUP
@@ -52,7 +52,7 @@ class Band:
 
     def scan(self, x: Floats, y: Floats, clock: int, rows: int, batches: Ints, starts: Ints) -> Floats:
         """The products, of shape (PRODUCTS, rungs, terms). Level l's terms begin at `starts[l]`."""
-        out = np.zeros((PRODUCTS, len(self.kernels), starts[-1]))
+        out = np.empty((PRODUCTS, len(self.kernels), starts[-1]))
         f = self.frequencies
         sums = (self.total, self.prior, self.marks)
         _scan(x, y, f.start, f.turns, f.factors, f.doublings, sums, clock, rows, batches, starts.copy(), out)
@@ -75,9 +75,9 @@ def _scan(
     out: Floats,
 ) -> None:
     total, prior, marks = sums
-    phases = np.zeros((2 * GROUP, WIDTH))  # x's rows, then y's
-    waves = np.empty((2, 2 * GROUP * WIDTH), np.float32)
-    work = np.zeros(8 * WIDTH, np.float32)
+    phases = aligned(2 * GROUP * WIDTH).reshape(-1, WIDTH)  # x's rows, then y's
+    waves = aligned(2 * GROUP * WIDTH).view(np.float32).reshape(2, -1)
+    work = aligned(4 * WIDTH).view(np.float32)
     for at in range(0, len(x), GROUP):
         n = min(GROUP, len(x) - at)
         project(x[at : at + n], start, turns, phases[:n])

@@ -11,8 +11,8 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Floats
-from ..compiled import frozen
+from ..arrays import Floats, Ints
+from ..compiled import frozen, jit
 from ..errors import MergeError
 from ..inference.scatter import Scatter
 from ..kernels import Bank
@@ -82,10 +82,9 @@ class Sketch(Estimator):
         products = np.zeros((PRODUCTS, len(self.sizes), starts[-1]))
         scans = run(lambda band: band.scan(x, y, self.clock, self.rows, batches, starts), self.bands)
         for band, scanned in zip(self.bands, scans, strict=True):
-            products[:, band.kernels] += scanned
-        products /= self.sizes[:, None]
-        wd, ww, dd, steps, residuals = products.transpose(0, 2, 1)
-        h = np.divide(wd, np.sqrt(ww), out=np.zeros_like(wd), where=ww > NEGLIGIBLE * dd)
+            _gather(scanned, band.kernels, self.sizes, products)
+        _, _, dd, steps, residuals = products.transpose(0, 2, 1)
+        h = _score(products).T
 
         for level, (first, last) in enumerate(pairwise(starts.tolist())):
             if first < last:
@@ -160,3 +159,24 @@ class Sketch(Estimator):
         self.spread.merge(other.spread)
         self.energy += other.energy
         self.links += other.links
+
+
+@jit
+def _gather(scanned: Floats, kernels: Ints, sizes: Floats, products: Floats) -> None:
+    """Add one band's products to the others', with the features' 1 / √m."""
+    for product in range(PRODUCTS):
+        for rung, kernel in enumerate(kernels):
+            sums, part, scale = products[product, kernel], scanned[product, rung], 1 / sizes[kernel]
+            for term in range(len(sums)):
+                sums[term] += scale * part[term]
+
+
+@jit
+def _score(products: Floats) -> Floats:
+    """h = ⟨W, D⟩ / ‖W‖."""
+    wd, ww, dd = products[0], products[1], products[2]
+    h = np.empty(wd.shape)
+    for k in range(len(h)):
+        for t in range(h.shape[1]):
+            h[k, t] = wd[k, t] / np.sqrt(ww[k, t]) if ww[k, t] > NEGLIGIBLE * dd[k, t] else 0.0
+    return h
