@@ -1,5 +1,6 @@
 """Power, level and the other statistical figures of the default test: `python -m bench.power [SECTION…]`."""
 
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 import streammmd as sm
 
 from . import problems
-from .problems import NULLS, autoregressive, normal, results, verdicts
+from .problems import NULLS, alike, ar1, autoregressive, normal, results, verdicts
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -61,6 +62,17 @@ def dependence(scale):
     yield "variance in clusters", verdicts(problems.clustered_variance, 20_000, trials)
 
 
+def faint(scale):
+    """Slow drift under noise: the hardest null, since for a while it is a shift like any other."""
+    for size, phi in ((0.3, 0.99), (0.2, 0.999)):
+        problem = alike(lambda rng, n, size=size, phi=phi: rng.normal(size=n) + size * ar1(rng, n, phi))
+        for options in ({}, {"sequential": True}):
+            counts = Counter(
+                result.verdict for result in results(problem, 5_000, int(100 * scale), **options)
+            )
+            yield f"noise + {size} AR({phi}), 5,000 rows {options or ''}", dict(counts)
+
+
 def columns(scale):
     leads = [
         set(result.columns[:2]) == {0, 1} for result in results(normal(0.3, 20, 2), 5_000, int(1_000 * scale))
@@ -86,4 +98,4 @@ def _line(result):
 
 
 if __name__ == "__main__":
-    problems.main([power, blobs, level, sequential, dependence, columns, real])
+    problems.main([power, blobs, level, sequential, dependence, faint, columns, real])
