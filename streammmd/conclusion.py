@@ -20,8 +20,8 @@ from .sequential import FIRST_LOOK
 SET_ASIDE = {
     "jump": "The gap between the sides jumped partway through. That is taken as a change, though one switch "
     "of a process that switches very seldom would look the same.",
-    "load": "Both sides follow one slow pattern, and the gap between them varies slowly too. That is taken as "
-    "a difference that depends on the load, though a slow drift of one side would look the same.",
+    "load": "Both sides follow one slow pattern, and the gap between them varies slowly too. That is taken "
+    "as a difference that depends on the load, though a slow drift of one side would look the same.",
 }
 DILUTED = (
     "By itself {} has moved by more than min_effect, and the other columns dilute that. "

@@ -94,4 +94,4 @@ print("matplotlib.pyplot" in sys.modules, dict.__eq__(before, matplotlib.rcParam
 
 def test_a_missing_matplotlib_is_explained():
     code = "import sys; sys.modules['matplotlib'] = None; import streammmd.plot"
-    assert "pip install 'streammmd[plot]'" in python(code).stderr
+    assert "pip install matplotlib" in python(code).stderr

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 
 if find_spec("prometheus_client") is None:
-    raise ModuleNotFoundError("--metrics needs prometheus_client: pip install 'streammmd[prometheus]'")
+    raise ModuleNotFoundError("--metrics needs prometheus_client: pip install prometheus-client")
 
 from prometheus_client import CollectorRegistry, Metric, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily

@@ -8,7 +8,7 @@
 from importlib.util import find_spec
 
 if not find_spec("distributed"):
-    raise ImportError("A test on a cluster needs Dask: pip install 'streammmd[dask]'")
+    raise ModuleNotFoundError("a test on a cluster needs Dask: pip install 'dask[distributed]'")
 
 from .driver import two_sample_test
 

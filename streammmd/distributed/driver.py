@@ -69,7 +69,7 @@ def two_sample_test(x: Any, y: Any, *, client: Client, max_rows: int | None = No
 def connect(address: str) -> Any:
     """A client of the scheduler at this address, to be closed by the caller."""
     try:
-        return Client(address, set_as_default=False)
+        return Client(address, set_as_default=False)  # type: ignore[no-untyped-call, unused-ignore]
     except (OSError, ValueError) as error:
         raise OptionError(f"no Dask scheduler answers at {address!r}: {error}") from None
 

@@ -10,7 +10,7 @@ from ..compiled import inline
 _ROUNDER = 1.5 * 2.0**52  # adding it rounds to an integer, and leaves that in the low bits
 _LN2 = math.log(2)
 
-# (exp(r) - 1 - r) / r² for |r| ≤ ln 2 / 2. Cut as a Chebyshev series it needs three terms fewer than Taylor's.
+# (exp(r) - 1 - r) / r² for |r| ≤ ln 2 / 2. As a Chebyshev series it needs three terms fewer than Taylor's.
 _TAYLOR = Polynomial([1 / math.factorial(k) for k in range(2, 20)])
 _CUT = _TAYLOR.convert([-_LN2 / 2, _LN2 / 2], Chebyshev).truncate(9)
 _SERIES = tuple(_CUT.convert(kind=Polynomial).coef[::-1].tolist())

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 if find_spec("matplotlib") is None:
-    raise ModuleNotFoundError("plots need matplotlib: pip install 'streammmd[plot]'", name="matplotlib")
+    raise ModuleNotFoundError("plots need matplotlib: pip install matplotlib", name="matplotlib")
 
 from .canvas import check_path as check_path
 from .canvas import save
