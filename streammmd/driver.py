@@ -4,12 +4,12 @@ import dataclasses
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-from .conclusion import conclude, decided
+from .conclusion import conclude
 from .errors import check_between, check_count
 from .intake.pairing import NAMES
 from .intake.thinning import Thinning
@@ -18,6 +18,7 @@ from .pump import Pump, Step
 from .result import Result
 from .streaming import StreamingMMD
 from .threads import Map, thread_map
+from .verdict import decided
 
 
 def two_sample_test(
@@ -62,8 +63,8 @@ def drive(
     workers, deadline = check_count("workers", workers), time.monotonic() + seconds
     state = pump.state
     rows = _expected_rows(pump, limit)
-    if train_half := bool(rows is not None and state.options.trains and state.options.train is None):
-        state.options = dataclasses.replace(state.options, train=max((rows or 0) // 2, 1))
+    if train_half := rows is not None and state.options.trains_on_half:
+        state.options = state.options.halving(rows or 0)
 
     limit = min([limit, *(thinning.kept for thinning in pump.thinning.values())])
     notes: list[str] = []
@@ -86,15 +87,27 @@ def drive(
     done = state.finished()
     if done.looks and done.experiment and not decided(done):
         done.looks.look(done.options, done.experiment, done.intake)
-    result = conclude(done)
-    for side, thinning in pump.thinning.items():
-        notes.append(
-            f"{NAMES[side]} is the longer: {thinning.kept:,} of its {thinning.length:,} rows were drawn at "
-            "random, evenly along it."
-        )
     notices = [notice for source in pump.sources for notice in getattr(source, "notices", [])]
+    return annotated(conclude(done), notices, notes, pump.thinning, train_half=train_half)
+
+
+def annotated(
+    result: Result,
+    notices: Iterable[str],
+    notes: Iterable[str],
+    thinning: Mapping[int, Thinning],
+    *,
+    train_half: bool,
+) -> Result:
+    """Add what only a driver knows. The inputs' `notices` go before the test's warnings, `notes` after."""
+    drawn = [
+        f"{NAMES[side]} is the longer: {each.kept:,} of its {each.length:,} rows were drawn at random, "
+        "evenly along it."
+        for side, each in thinning.items()
+    ]
     details = result._details and dataclasses.replace(result._details, train_half=train_half)
-    return dataclasses.replace(result, warnings=(*notices, *result.warnings, *notes), _details=details)
+    warnings = (*notices, *result.warnings, *notes, *drawn)
+    return dataclasses.replace(result, warnings=warnings, _details=details)
 
 
 def _expected_rows(pump: Pump, limit: int) -> int | None:

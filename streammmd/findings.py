@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from .accumulator import Accumulator
-from .changes import LEADING, Change, Summary, column_name
-from .columns import Census, Histogram, rank
+from .changes import Summary, column_name
+from .columns import Census, Histogram, most_changed
 from .columns.order import is_sorted, is_trending
 from .intake.pairing import NAMES
 
@@ -19,27 +19,14 @@ def what_changed(state: Accumulator) -> dict[str, Any]:
     if not (histograms or (x.rows and y.rows)):
         return {}
     missing = (x.missing_shares(len(schema.owner)), y.missing_shares(len(schema.owner)))
-    order, scores = rank(histograms, schema.owner, missing if x.missing or y.missing else None)
-
     censuses = state.experiment.censuses if state.experiment else (Census(), Census())
 
-    def change(column: int) -> Change:
-        name, features = schema.names[column], np.flatnonzero(schema.owner == column)
-        if len(features) > 1:
-            return Change.of_counts(name, *(census.common.counts.get(name, {}) for census in censuses))
-        feature = features[0]
-        figures = [each.summary(feature) for each in histograms] if histograms else [(math.nan,) * 3] * 2
-        return Change(
-            name,
-            Summary(*figures[0], float(missing[0][feature])),
-            Summary(*figures[1], float(missing[1][feature])),
-        )
+    def summary(side: int, feature: int) -> Summary:
+        figures = histograms[side].summary(feature) if histograms else (math.nan,) * 3
+        return Summary(*figures, float(missing[side][feature]))
 
-    return {
-        "columns": tuple(schema.names[column] for column in order),
-        "column_scores": tuple(scores.tolist()),
-        "changes": tuple(map(change, order[:LEADING])),
-    }
+    categories = [census.common for census in censuses]
+    return most_changed(schema, histograms, missing if x.missing or y.missing else None, categories, summary)
 
 
 def cautions(state: Accumulator) -> tuple[str, ...]:

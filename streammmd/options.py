@@ -1,4 +1,4 @@
-"""The options of a streaming test, checked once."""
+"""The options of a streaming test, checked once. The quadratic test and the monitor share some checks."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -53,20 +53,12 @@ class Options:
             self.sketch_size = check_count("sketch_size", self.sketch_size, 1, MAX_SKETCH_SIZE)
         if self.train is not None:
             self.train = check_count("train", self.train, 1 if self.trains else 0)
-        if not isinstance(self.dependence, str):
-            self.dependence = check_count("dependence", self.dependence)
-        elif self.dependence not in ("auto", "none"):
-            raise OptionError(
-                f"dependence must be 'auto', 'none' or a number of rows, not {self.dependence!r}"
-            )
-        if not isinstance(self.sequential, bool | np.bool_):
-            raise OptionError(f"sequential must be True or False, not {self.sequential!r}")
+        self.dependence = check_dependence(self.dependence)
+        check_flag("sequential", self.sequential)
         if self.null == "permutation" and self.sequential:
             raise OptionError("sequential=True uses an e-value, so it cannot take null='permutation'")
-        if self.null == "permutation" and (1 + self.permutations) * self.alpha < 1:
-            raise OptionError(
-                f"{self.permutations} permutations are too few ever to reject at alpha={self.alpha}"
-            )
+        if self.null == "permutation":
+            check_can_reject(self.permutations, self.alpha)
 
     def __deepcopy__(self, memo: object) -> "Options":
         return self  # it is replaced, never changed
@@ -87,6 +79,14 @@ class Options:
     @property
     def train_rows(self) -> int:
         return (self.train or DEFAULT_TRAIN) if self.trains else 0
+
+    @property
+    def trains_on_half(self) -> bool:
+        """Whether `train` waits to be set by `halving`, should the length be known."""
+        return self.trains and self.train is None
+
+    def halving(self, rows: int) -> "Options":
+        return dataclasses.replace(self, train=max(rows // 2, 1))
 
     def check_mergeable(self, other: "Options") -> None:
         for field in dataclasses.fields(self):
@@ -120,6 +120,24 @@ def check_select(select: Any) -> str | tuple[float, ...]:
             f"select must be a name, or one weight a kernel, none negative and not all 0: {select!r}"
         )
     return tuple(weights.tolist())
+
+
+def check_dependence(value: str | int) -> str | int:
+    if not isinstance(value, str):
+        return check_count("dependence", value)
+    if value not in ("auto", "none"):
+        raise OptionError(f"dependence must be 'auto', 'none' or a number of rows, not {value!r}")
+    return value
+
+
+def check_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise OptionError(f"{name} must be True or False, not {value!r}")
+
+
+def check_can_reject(permutations: int, alpha: float) -> None:
+    if (1 + permutations) * alpha < 1:
+        raise OptionError(f"{permutations:,} permutations are too few ever to reject at alpha={alpha:g}")
 
 
 def _check_min_effect(value: Any) -> float | dict[Any, float]:

@@ -4,6 +4,6 @@ from .categories import Categories
 from .histogram import Histogram
 from .labels import Census, Glossary
 from .neighbours import Neighbours
-from .ranking import rank
+from .ranking import most_changed
 
-__all__ = ["Categories", "Census", "Glossary", "Histogram", "Neighbours", "rank"]
+__all__ = ["Categories", "Census", "Glossary", "Histogram", "Neighbours", "most_changed"]

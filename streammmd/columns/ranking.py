@@ -1,9 +1,38 @@
 """Putting the columns in order of how much they changed."""
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..changes import LEADING, Change, Summary
+from ..sources import Schema
+from .categories import Categories
 from .histogram import Histogram, distances
+
+
+def most_changed(
+    schema: Schema,
+    histograms: tuple[Histogram, Histogram] | None,
+    missing: tuple[Floats, Floats] | None,
+    categories: Sequence[Categories],
+    summary: Callable[[int, int], Summary],
+) -> dict[str, Any]:
+    """The fields of a `Result` on its columns. `summary(side, feature)` describes a numeric one."""
+    order, scores = rank(histograms, schema.owner, missing)
+
+    def change(column: int) -> Change:
+        name, features = schema.names[column], np.flatnonzero(schema.owner == column)
+        if len(features) > 1:
+            return Change.of_counts(name, *(side.counts.get(name, {}) for side in categories))
+        return Change(name, summary(0, features[0]), summary(1, features[0]))
+
+    return {
+        "columns": tuple(schema.names[column] for column in order),
+        "column_scores": tuple(scores.tolist()),
+        "changes": tuple(map(change, order[:LEADING])),
+    }
 
 
 def rank(

@@ -1,8 +1,7 @@
 """A whole test as Dask graphs: a warm-up, and then rounds of shards that merge in a tree."""
 
-import dataclasses
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,6 +9,7 @@ from dask.delayed import delayed
 from distributed import Client
 
 from ..accumulator import Accumulator
+from ..driver import annotated
 from ..errors import OptionError, check_count
 from ..estimators import GROUP
 from ..intake.pairing import NAMES
@@ -48,22 +48,16 @@ def two_sample_test(x: Any, y: Any, *, client: Client, max_rows: int | None = No
     inputs = [survey(data, side, client) for side, data in zip(NAMES, (x, y), strict=True)]
     lengths = [min(sum(each.lengths), limit) for each in inputs]
     pairs = min(lengths)
-    if train_half := blank.options.trains and blank.options.train is None:
-        blank.options = dataclasses.replace(blank.options, train=max(pairs // 2, 1))
-    thinnings = [Thinning(rows, pairs, blank.options.seed) if 0 < pairs < rows else None for rows in lengths]
+    if train_half := blank.options.trains_on_half:
+        blank.options = blank.options.halving(pairs)
+    seed = blank.options.seed
+    thinning = {side: Thinning(rows, pairs, seed) for side, rows in enumerate(lengths) if 0 < pairs < rows}
 
     result = (
-        _Job(client, blank, inputs, thinnings, pairs).run() if pairs else tasks.finish(tasks.Shard(blank, ()))
+        _Job(client, blank, inputs, thinning, pairs).run() if pairs else tasks.finish(tasks.Shard(blank, ()))
     )
-    notes = [
-        f"{side} is the longer: {pairs:,} of its {thinning.length:,} rows were drawn at random, "
-        "evenly along it."
-        for side, thinning in zip(NAMES, thinnings, strict=True)
-        if thinning
-    ]
     notices = [notice for each in inputs for notice in each.notices]
-    details = result._details and dataclasses.replace(result._details, train_half=train_half)
-    return dataclasses.replace(result, warnings=(*notices, *result.warnings, *notes), _details=details)
+    return annotated(result, notices, (), thinning, train_half=train_half)
 
 
 def connect(address: str) -> Any:
@@ -86,13 +80,13 @@ class _Job:
         client: Any,
         blank: Accumulator,
         inputs: Sequence[Input],
-        thinnings: Sequence[Thinning | None],
+        thinning: Mapping[int, Thinning],
         pairs: int,
     ) -> None:
         self._client, self._options, self._pairs = client, blank.options, pairs
         self._parts = [each.parts for each in inputs]
         self._layouts = [
-            Layout(side, each.lengths, thinnings[side], each.streamed) for side, each in enumerate(inputs)
+            Layout(side, each.lengths, thinning.get(side), each.streamed) for side, each in enumerate(inputs)
         ]
         first = next(self._layouts[0].pieces(range(pairs)))
         self._blank = client.compute(delayed(partial(bind, blank, piece=first))(self._parts[0][first.part]))

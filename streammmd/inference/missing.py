@@ -7,6 +7,7 @@ from scipy.special import betainc, betaln, xlogy
 
 SHARE = 0.1  # of the false-alarm rate, where any row is missing
 LOST_ROWS, LOST_SHARE = 100, 0.1
+SHARES_DIFFER = "The sides differ in their share of missing rows."
 
 
 class Gaps(NamedTuple):
@@ -42,3 +43,13 @@ def pvalue(x: Gaps, y: Gaps, *, sequential: bool, bursts: bool) -> float:
     # Given their number, each missing row is x's with probability n / (n + m).
     tails = (betainc(a, b + 1, n / (n + m)) if a else 1.0, betainc(b, a + 1, m / (n + m)) if b else 1.0)
     return min(2 * float(min(tails)), 1.0)
+
+
+def joint_pvalue(of_values: float, of_missing: float, alpha: float) -> float:
+    """Bonferroni, with `of_missing` already divided by `SHARE`.
+
+    If the values have decided nothing (NaN), only a difference in missing rows decides.
+    """
+    if math.isnan(of_values):
+        return of_missing if of_missing <= alpha else math.nan
+    return min(of_values / (1 - SHARE), of_missing, 1.0)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import OptionError, check_between, check_choice, check_count
+from ..options import check_dependence
 from ..sources import Name, Schema
 from ..sources.names import listed
 from ..state import stored
@@ -47,10 +48,7 @@ class Options:
             self.max_gap = Duration(check_between("max_gap", self.max_gap, 0, math.inf))
         check_choice("after_alarm", self.after_alarm, ("rebaseline", "hold", "continue"))
         check_choice("missing", self.missing, ("skip", "raise"))
-        if isinstance(self.dependence, str):
-            check_choice("dependence", self.dependence, ("auto", "none"))
-        else:
-            self.dependence = check_count("dependence", self.dependence)
+        self.dependence = check_dependence(self.dependence)
         self.seed = check_count("seed", self.seed, 0)
         if isinstance(self.min_effect, Mapping):
             self.min_effect = {name: _effect(size) for name, size in self.min_effect.items()}

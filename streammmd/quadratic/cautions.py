@@ -1,6 +1,8 @@
 """What could mislead: missing rows, and rows that resemble their neighbours."""
 
 import dataclasses
+import math
+import sys
 
 import numpy as np
 
@@ -46,11 +48,9 @@ def with_cautions(result: Result, samples: Samples) -> Result:
         )
         gaps = min(missing.pvalue(x, y, sequential=False, bursts=True) / missing.SHARE, 1.0)
         if gaps <= result.alpha:
-            warnings.append("The sides differ in their shares of missing rows.")
-        if gaps <= result.alpha or result.verdict != "undecided":
-            pvalue = max(
-                float(np.fmin(gaps, result.pvalue / (1 - missing.SHARE))), np.finfo(float).tiny.item()
-            )
+            warnings.append(missing.SHARES_DIFFER)
+        if not math.isnan(pvalue := missing.joint_pvalue(result.pvalue, gaps, result.alpha)):
+            pvalue = max(pvalue, sys.float_info.min)
             verdict: Verdict = "different" if pvalue <= result.alpha else "no_evidence"
             result = dataclasses.replace(result, verdict=verdict, pvalue=pvalue, reason=None)
     return dataclasses.replace(result, missing=(x.missing, y.missing), warnings=tuple(warnings))

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
-from ..changes import LEADING, Change, Summary
-from ..columns import Histogram, rank
+from ..changes import Summary
+from ..columns import Histogram, most_changed
 from ..inference.effect import Sizes
 from .samples import Samples
 from .sums import Sums
@@ -26,7 +25,6 @@ def effect(sums: Sums, alpha: float, pvalue: float) -> dict[str, Any]:
 
 
 def what_changed(samples: Samples) -> dict[str, Any]:
-    schema = samples.schema
     if not all(gaps.rows for gaps in samples.gaps):
         return {}
     histograms = None
@@ -34,21 +32,9 @@ def what_changed(samples: Samples) -> dict[str, Any]:
         empty = Histogram.fit(np.vstack(samples.mixed(np.random.default_rng(0))))
         histograms = empty.cleared().add(samples.x), empty.add(samples.y)
     x_missing, y_missing = samples.missing_shares
-    order, scores = rank(histograms, schema.owner, (x_missing, y_missing))
 
-    def summary(rows: Floats, missing: Floats, feature: int) -> Summary:
-        return dataclasses.replace(Summary.of(rows[:, feature]), missing=float(missing[feature]))
+    def summary(side: int, feature: int) -> Summary:
+        values, missing = (samples.x, samples.y)[side][:, feature], samples.missing_shares[side][feature]
+        return dataclasses.replace(Summary.of(values), missing=float(missing))
 
-    def change(column: int) -> Change:
-        name, features = schema.names[column], np.flatnonzero(schema.owner == column)
-        if len(features) > 1:
-            return Change.of_counts(name, *(side.counts.get(name, {}) for side in samples.categories))
-        return Change(
-            name, summary(samples.x, x_missing, features[0]), summary(samples.y, y_missing, features[0])
-        )
-
-    return {
-        "columns": tuple(schema.names[column] for column in order),
-        "column_scores": tuple(scores.tolist()),
-        "changes": tuple(map(change, order[:LEADING])),
-    }
+    return most_changed(samples.schema, histograms, (x_missing, y_missing), samples.categories, summary)

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from ..errors import OptionError, check_between, check_choice, check_count
-from ..options import MAX_PERMUTATIONS, check_select
+from ..errors import check_between, check_choice, check_count
+from ..options import MAX_PERMUTATIONS, check_can_reject, check_flag, check_select
 from .choice import TRAINED
 from .sums import MIN_ROWS
 
@@ -33,12 +31,9 @@ class Options:
         self.permutations = check_count("permutations", self.permutations, 1, MAX_PERMUTATIONS)
         if self.train is not None:
             self.train = check_count("train", self.train, MIN_ROWS if self.trains else 0)
-        if not isinstance(self.biased, bool | np.bool_):
-            raise OptionError(f"biased must be True or False, not {self.biased!r}")
-        if self.null == "permutation" and (1 + self.permutations) * self.alpha < 1:
-            raise OptionError(
-                f"{self.permutations:,} permutations are too few ever to reject at alpha={self.alpha:g}"
-            )
+        check_flag("biased", self.biased)
+        if self.null == "permutation":
+            check_can_reject(self.permutations, self.alpha)
 
     @property
     def trains(self) -> bool:
