@@ -82,6 +82,17 @@ def test_a_shard_unlike_its_parent_is_not_dependent():
     assert shard.result().memory == 1
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"sequential": True}, {"estimator": "window"}, {"min_effect": 0.05}], ids=str
+)
+def test_a_clear_gap_is_not_lost_to_a_little_drift(options):
+    rng = np.random.default_rng(2)
+    for x, y in pairs(0.995, 1_600, 5, shift=8):
+        assert sm.two_sample_test(
+            0.25 * x + rng.normal(size=1_600), 0.25 * y + rng.normal(size=1_600), **options
+        ).reject
+
+
 def test_a_trend_is_named():
     x, y = normals(2_000)
     x[:, 1] += np.linspace(0, 5, 2_000)

@@ -20,6 +20,7 @@ VERY_SURE = 5.0  # and this they never do
 LEAST_BATCH, AMPLE_BATCH = 4, 64
 AMPLE_TERMS = 32  # longer batches than the least are taken only while this many remain
 FAR = 4.0  # times its own wandering, where a stream is too short for batches
+CLEAR = 2.25  # the same, where it is mostly noise and only a small part of it wanders
 ABRUPT = 25.0  # how far a jump stands above the other steps from batch to batch, in squares
 
 
@@ -27,7 +28,7 @@ class Memory(NamedTuple):
     level: int | None  # whose batches are as good as independent; None if the stream is too short
     rows: float  # τ. If the stream is too short, a lower bound
     slowest: float = 1.0  # the τ of the part that is dependent, undiluted by parts that are not
-    set_aside: Literal["jump", "load"] | None = (
+    set_aside: Literal["jump", "load", "drift"] | None = (
         None  # what looked like longer memory, and was not taken for it
     )
 
@@ -60,13 +61,16 @@ def measure(scatter: Scatter, slowest_column: float = 1.0, shared_load: bool = F
     slowest = _undiluted(ratios[:, plain], variances[:, plain], batches) if plain.any() else slowest_column
     slowest = np.maximum(slowest, memory)
     enough = ~_grows(u, noise, counts) & (batches >= LEAST_BATCH * slowest) & (counts >= MIN_TERMS)
-    shorter = None if (enough & (counts >= AMPLE_TERMS)).any() else _apart_from_a_jump(scatter)
+    scarce = not (enough & (counts >= AMPLE_TERMS)).any()
+    shorter = _apart_from_a_jump(scatter) if scarce else None
     if shorter and shorter.rows < slowest[-1] / 8:  # the jump is most of what looked like memory
         return shorter
-    if shared_load and not (enough & (counts >= AMPLE_TERMS)).any() and counts[1:2].sum() >= MIN_TERMS:
-        # A real difference waxes and wanes with the load. With no difference the load would cancel.
+    if scarce and counts[1:2].sum() >= MIN_TERMS:
         level = max(int(np.count_nonzero(counts >= AMPLE_TERMS)) - 1, 1)
-        return Memory(level, float(memory[level]), float(memory[level]), "load")
+        if shared_load:  # a real difference waxes and wanes with it. With none, the load would cancel
+            return Memory(level, float(memory[level]), float(memory[level]), "load")
+        if batches[level] >= LEAST_BATCH * memory[level] and _gap(scatter)[0] >= CLEAR:
+            return Memory(level, float(memory[-1]), float(slowest[-1]), "drift")
     if not enough.any():
         return Memory(None, float(memory[-1]), float(slowest[-1]))
     ample = (batches >= AMPLE_BATCH * slowest) | np.append(counts[1:] < AMPLE_TERMS, True)
@@ -118,12 +122,18 @@ def far_apart(scatter: Scatter) -> float | None:
 
     The whole stream is taken as one stretch, to be set against the longest stretches within it.
     """
+    gap, stretches = _gap(scatter)
+    return max(float(2 * stdtr(stretches, -gap)), 1e-300) if gap >= FAR else None
+
+
+def _gap(scatter: Scatter) -> tuple[float, int]:
+    """The gap between the sides over its wandering among the longest stretches, and their number."""
     level = np.flatnonzero(scatter.counts >= 3)[-1]
     if not level:  # single rows say nothing of how far a stream wanders
-        return None
+        return 0.0, 0
     wander = scatter.sums[U, level, scatter.moving].clip(1e-300) / scatter.batches[level]
-    t = math.sqrt(max((scatter.sums[GAP, level, scatter.moving] / wander).max() - 1, 0))
-    return max(float(2 * stdtr(scatter.counts[level], -t)), 1e-300) if t >= FAR else None
+    ratio = (scatter.sums[GAP, level, scatter.moving] / wander).max()
+    return math.sqrt(max(ratio - 1, 0)), int(scatter.counts[level])
 
 
 def memory(features: Floats) -> float:
