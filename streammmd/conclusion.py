@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from .accumulator import Accumulator
+from .details import StreamingDetails
 from .estimators import Sketch
 from .experiment import Experiment
 from .findings import cautions, what_changed
 from .inference import MIN_TERMS
 from .inference.dependence import Memory, far_apart, inflation
-from .result import Details, KernelResult, Result
+from .result import KernelResult, Result
 from .selection.training import only
 from .sequential import FIRST_LOOK
 from .verdict import with_verdict
@@ -20,6 +21,8 @@ from .verdict import with_verdict
 SET_ASIDE = {
     "jump": "The gap between the sides jumped partway through. That is taken as a change, though one switch "
     "of a process that switches very seldom would look the same.",
+    "drift": "The rows drift a little, too slowly for this many to measure. The gap between the sides is well "
+    "beyond that drift, but p and the interval leave it out, and are only rough.",
     "load": "Both sides follow one slow pattern, and the gap between them varies slowly too. That is taken "
     "as a difference that depends on the load, though a slow drift of one side would look the same.",
 }
@@ -90,7 +93,7 @@ def _estimates(state: Accumulator, experiment: Experiment, level: int, memory: M
     sizes = experiment.sizes(estimate, memory.rows)
     low, high = sizes.interval(options.alpha, tester.rows / FIRST_LOOK if state.looks else None)
     pvalue = state.looks.pvalue if state.looks else scores.pvalue()
-    details = Details(
+    details = StreamingDetails(
         bandwidths=bank.bandwidths,
         moments=moments,
         rows_per_term=tester.rows / moments.count,

@@ -7,16 +7,17 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Unpack
 
 from .conclusion import conclude
+from .details import StreamingDetails
 from .errors import check_between, check_count
 from .intake.pairing import NAMES
 from .intake.thinning import Thinning
 from .progress import progress_bar
 from .pump import Pump, Step
 from .result import Result
-from .streaming import StreamingMMD
+from .streaming import Keywords, StreamingMMD
 from .threads import Map, thread_map
 from .verdict import decided
 
@@ -29,7 +30,7 @@ def two_sample_test(
     max_seconds: float | None = None,
     workers: int = 1,
     progress: bool = False,
-    **options: Any,
+    **options: Unpack[Keywords],
 ) -> Result:
     """Test whether `x` and `y` come from the same distribution. `options` are those of `StreamingMMD`.
 
@@ -105,7 +106,9 @@ def annotated(
         "evenly along it."
         for side, each in thinning.items()
     ]
-    details = result._details and dataclasses.replace(result._details, train_half=train_half)
+    details = result._details
+    if isinstance(details, StreamingDetails):
+        details = dataclasses.replace(details, train_half=train_half)
     warnings = (*notices, *result.warnings, *notes, *drawn)
     return dataclasses.replace(result, warnings=warnings, _details=details)
 

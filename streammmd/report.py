@@ -11,8 +11,6 @@ from .plain import printable
 if TYPE_CHECKING:
     from .result import Result
 
-__all__ = ["describe", "printable"]
-
 WIDTH, MARGIN = 100, 10
 
 

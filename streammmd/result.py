@@ -3,11 +3,14 @@
 import dataclasses
 import math
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from .changes import Change
 from .plain import plain
 from .report import describe
+
+if TYPE_CHECKING:  # which would load Numba
+    from .details import Details
 
 Verdict = Literal["different", "no_evidence", "equivalent", "undecided"]
 
@@ -72,20 +75,3 @@ class Result:
 
     def __str__(self) -> str:
         return describe(self)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Details:
-    bandwidths: Any  # (kernels,), NaN for a kernel without one
-    #: `Moments` of the h-vectors tested, and the rows a side behind each of them.
-    moments: Any = None
-    rows_per_term: float = 1.0
-    #: The covariance of the per-kernel estimates, (kernels, kernels).
-    covariance: Any = None
-    #: Draws of `statistic` under the null hypothesis, made on demand by calling this.
-    null_draws: Any = None
-    shares: Any = None  # of the false-alarm rate, by kernel
-    feature_variance: Any = None  # the sketch's E‖d - E d‖², by kernel
-    feature_overlap: Any = None  # and tr Σ², where Σ is the covariance of d
-    training: Any = None  # what the selector saw
-    train_half: bool = False  # whether `train` was half of a known length

@@ -4,7 +4,7 @@ import dataclasses
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypedDict
 
 from . import state
 from .accumulator import Accumulator
@@ -17,15 +17,39 @@ from .options import Options
 from .pump import Pump
 from .result import Result
 from .sequential import Looks
-from .sources import Name, Schema
-
-Columns = Name | Sequence[Name] | None
+from .sources import ColumnOption, Name, Schema
 
 LOOKS_ALLOWED = 2
 REPEATED_LOOKS = (
     "This result has been looked at repeatedly as rows came in. Its p-value holds for one look only: "
     "stopping at the first small one gives false alarms. With sequential=True it holds for every look."
 )
+
+
+class Keywords(TypedDict, total=False):
+    """The options of `StreamingMMD`, for type checkers to see in the functions that pass them on."""
+
+    kernel: KernelOption
+    estimator: Literal["auto", "linear", "window", "sketch"]
+    select: str | Sequence[float]
+    null: Literal["gaussian", "permutation"]
+    permutations: int
+    train: int | None
+    alpha: float
+    sequential: bool
+    dependence: Literal["auto", "none"] | int
+    sketch_size: int | None
+    window_size: int
+    missing: Literal["skip", "raise"]
+    seed: int
+    columns: ColumnOption
+    exclude: ColumnOption
+    categorical: ColumnOption
+    text: ColumnOption
+    time: Name | None
+    groups: Mapping[str, Sequence[Name]] | None
+    min_effect: float | Mapping[Any, float]
+    pairing: Literal["order", "latest"]
 
 
 class StreamingMMD:
@@ -58,10 +82,10 @@ class StreamingMMD:
         window_size: int = 32,
         missing: Literal["skip", "raise"] = "skip",
         seed: int = 0,
-        columns: Columns = None,
-        exclude: Columns = None,
-        categorical: Columns = None,
-        text: Columns = None,
+        columns: ColumnOption = None,
+        exclude: ColumnOption = None,
+        categorical: ColumnOption = None,
+        text: ColumnOption = None,
         time: Name | None = None,
         groups: Mapping[str, Sequence[Name]] | None = None,
         min_effect: float | Mapping[Any, float] = 0.0,

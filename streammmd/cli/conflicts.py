@@ -6,9 +6,9 @@ from typing import Any
 
 from ..errors import OptionError
 from ..sources import Schema
+from ..sources.hints import ROLES
 from ..sources.names import folded
 from .console import flag
-from .inputs import ROLES
 
 
 def differences(given: Mapping[str, Any], options: Any, schema: Schema) -> dict[str, Any]:

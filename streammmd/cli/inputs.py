@@ -9,7 +9,6 @@ from ..files.parts import find_parts
 from ..sources import Name, Schema
 
 FILE_OPTIONS = ("format", "separator", "header", "decimal", "encoding")
-ROLES = ("columns", "exclude", "categorical", "text", "time", "groups")
 
 
 def take(given: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:

@@ -91,7 +91,7 @@ def pick(chunk: Chunk, rows: Ints) -> Chunk:
     if isinstance(chunk, list):
         return [chunk[row] for row in rows.tolist()]
     if isinstance(chunk, EvenRecords):
-        return EvenRecords(pick(chunk._batch, rows))
+        return EvenRecords(pick(chunk.batch, rows))
     # pa.array would import pandas, which takes longer than most tests.
     return chunk.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)]))
 

@@ -29,7 +29,7 @@ def check_targets(inputs: Iterable[str | None], **targets: str | None) -> None:
     if len({Path(path).resolve() for path in named.values()}) < len(named):
         raise OptionError(f"{' and '.join(named)} name the same file")
     if picture := targets.get("plot"):
-        from ..plot import check_path
+        from ..plot.canvas import check_path
 
         check_path(picture)
 

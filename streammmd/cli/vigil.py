@@ -70,8 +70,8 @@ class Vigil:
             for chunk in watch:
                 whole = False  # until the state and the position agree again
                 self._feed(chunk) if len(chunk) else self._wait()
-                if watch.position and watch.position != monitor._bookmark.get("position"):
-                    monitor._bookmark["position"] = watch.position
+                if watch.position and watch.position != monitor._watch.bookmark.get("position"):
+                    monitor._watch.bookmark["position"] = watch.position
                     self._checkpoints.note_change()
                 whole = True
                 self._tell(watch)

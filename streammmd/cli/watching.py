@@ -16,9 +16,10 @@ from ..files.options import FileOptions, as_path
 from ..files.parts import find_parts
 from ..monitor import Monitor
 from ..sources import Schema
+from ..sources.hints import ROLES
 from . import compiling, conflicts, console
 from .checkpoints import INTERVAL, Checkpoints
-from .inputs import FILE_OPTIONS, ROLES, is_regular, reading_hints, take, title
+from .inputs import FILE_OPTIONS, is_regular, reading_hints, take, title
 from .signals import on_stop
 from .targets import check_targets
 from .vigil import Vigil
@@ -64,9 +65,9 @@ def run_monitor(
         watch = watch_file(
             stream,
             follow=follow,
-            position=monitor._bookmark.get("position"),
+            position=monitor._watch.bookmark.get("position"),
             on_malformed=vigil.skip,
-            **monitor._bookmark.get("reading", {}),
+            **monitor._watch.bookmark.get("reading", {}),
             **reading_hints(monitor._watch.schema),
         )
         stack.enter_context(on_stop(vigil.stop))
@@ -89,21 +90,21 @@ def _start(reference: str | None, given: dict[str, Any]) -> Monitor:
             monitor = Monitor(source, **given)
         for notice in source.notices:
             console.notice(notice)
-        monitor._bookmark["reference"] = _identity(reference)
-    monitor._bookmark["reading"] = reading
+        monitor._watch.bookmark["reference"] = _identity(reference)
+    monitor._watch.bookmark["reading"] = reading
     return monitor
 
 
 def _resume(path: str, reference: str | None, given: dict[str, Any]) -> Monitor:
     monitor = Monitor.load(path)
-    reading, saved = take(given, FILE_OPTIONS), monitor._bookmark.setdefault("reading", {})
+    reading, saved = take(given, FILE_OPTIONS), monitor._watch.bookmark.setdefault("reading", {})
     differing = conflicts.differences(given, monitor.options, monitor._watch.schema)
     # What was left to be worked out may be spelt out later: a pipe that resumes may need it.
     wanted = dataclasses.asdict(FileOptions(**saved | reading))
     had = dataclasses.asdict(FileOptions(**saved))
     differing |= {name: saved[name] for name in saved if wanted[name] != had[name]}
     if reference is not None:
-        before, now = monitor._bookmark.get("reference"), _identity(reference)
+        before, now = monitor._watch.bookmark.get("reference"), _identity(reference)
         if monitor.options.warmup is not None or (before and before[0] != now[0] and before[1] != now[1]):
             differing["reference"] = before and before[0]
         elif before and None not in (before[1], now[1]) and before[1] != now[1]:

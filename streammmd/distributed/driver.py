@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from dask.delayed import delayed
 from distributed import Client
@@ -15,7 +15,7 @@ from ..estimators import GROUP
 from ..intake.pairing import NAMES
 from ..intake.thinning import Thinning
 from ..result import Result
-from ..streaming import StreamingMMD
+from ..streaming import Keywords, StreamingMMD
 from . import shards, tasks
 from .draws import bind, drawn, draws
 from .inputs import Input, survey
@@ -34,7 +34,9 @@ _FIXED: dict[str, tuple[object, str]] = {
 }
 
 
-def two_sample_test(x: Any, y: Any, *, client: Client, max_rows: int | None = None, **options: Any) -> Result:
+def two_sample_test(
+    x: Any, y: Any, *, client: Client, max_rows: int | None = None, **options: Unpack[Keywords]
+) -> Result:
     """Test whether `x` and `y` come from the same distribution, on the workers of `client`.
 
     Each is a Dask array, frame or bag, or files that the workers can read: a path, folder or glob, a list
@@ -44,7 +46,8 @@ def two_sample_test(x: Any, y: Any, *, client: Client, max_rows: int | None = No
         raise OptionError(f"client must be a distributed.Client that is not asynchronous, not {client!r:.60}")
     check_options(options)
     limit = sys.maxsize if max_rows is None else check_count("max_rows", max_rows, 0)
-    blank = StreamingMMD(**{name: value for name, value in options.items() if name not in _FIXED})._state
+    free: dict[str, Any] = {name: value for name, value in options.items() if name not in _FIXED}
+    blank = StreamingMMD(**free)._state
     inputs = [survey(data, side, client) for side, data in zip(NAMES, (x, y), strict=True)]
     lengths = [min(sum(each.lengths), limit) for each in inputs]
     pairs = min(lengths)
@@ -68,7 +71,7 @@ def connect(address: str) -> Any:
         raise OptionError(f"no Dask scheduler answers at {address!r}: {error}") from None
 
 
-def check_options(options: dict[str, Any]) -> None:
+def check_options(options: Mapping[str, object]) -> None:
     for name, (allowed, reason) in _FIXED.items():
         if options.get(name, allowed) != allowed:
             raise OptionError(f"{name}={options[name]!r} cannot be used on a cluster: {reason}")

@@ -35,9 +35,7 @@ class FilePart:
             return part.count()
 
     def open(self) -> FileSource:
-        source = FileSource(self._path, self._options)
-        source._reading._parser = self._model()
-        return source
+        return FileSource(self._path, self._options, self._model())
 
     def _model(self) -> Parser | None:
         if self._path == self._first:

@@ -30,24 +30,24 @@ class EvenRecords(Records):
     even = True
 
     def __init__(self, batch: pa.RecordBatch) -> None:
-        self._batch = batch
+        self.batch = batch
 
     @cached_property
     def rows(self) -> list[dict[Name, Any]]:  # type: ignore[override]
-        return self._batch.to_pylist()  # type: ignore[no-any-return]
+        return self.batch.to_pylist()  # type: ignore[no-any-return]
 
     @property
     def names(self) -> list[Name]:
-        return list(self._batch.schema.names)
+        return list(self.batch.schema.names)
 
     def column(self, name: Name) -> Cells:
-        return from_series(self._batch[name]) if name in self.names else [ABSENT] * len(self)
+        return from_series(self.batch[name]) if name in self.names else [ABSENT] * len(self)
 
     def __len__(self) -> int:
-        return len(self._batch)
+        return len(self.batch)
 
     def __getitem__(self, rows: slice) -> "EvenRecords":
-        return EvenRecords(self._batch[rows])
+        return EvenRecords(self.batch[rows])
 
 
 class JsonLines:

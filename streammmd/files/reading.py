@@ -24,7 +24,13 @@ class Malformed(NamedTuple):
 
 class Reading:
     def __init__(
-        self, path: str, options: FileOptions, follow: bool = False, position: dict[str, Any] | None = None
+        self,
+        path: str,
+        options: FileOptions,
+        follow: bool = False,
+        position: dict[str, Any] | None = None,
+        *,
+        before: Parser | None = None,
     ) -> None:
         self.path, self._options = path, options
         self._single = is_single(path)
@@ -37,7 +43,7 @@ class Reading:
             self.note(f"{path}: {len(passed)} of its files are not read as data, such as {passed[0]}.")
         self._queue = deque(self.parts)
         self._part: Part | None = None
-        self._parser: Parser | None = None  # of the part before
+        self._parser = before  # of the last part read
         self._lost = self.position is not None  # the position has yet to be found in a file
         self._advanced = False  # in this part
         self._waiting = False  # at the end of a followed file

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..errors import DataError
 from ..sources import Chunk, Source
+from .formats import Parser
 from .options import FileOptions, as_path
 from .part import Part
 from .reading import Reading
@@ -18,9 +19,10 @@ def open_file(path: str | os.PathLike[str], **options: Any) -> "FileSource":
 
 
 class FileSource(Source):
-    def __init__(self, path: str, options: FileOptions) -> None:
+    def __init__(self, path: str, options: FileOptions, before: Parser | None = None) -> None:
+        """`before` is the parser of an earlier part, for a file that may have no header of its own."""
         self.path, self._options = path, options
-        self._reading = Reading(path, options)
+        self._reading = Reading(path, options, before=before)
         self.notices = self._reading.notices  # what was skipped or left out; it grows as the file is read
         self._rest: Chunk = []
         self._error: str | None = None  # due once the rows before it have been taken

@@ -11,8 +11,9 @@ import numpy as np
 from .. import state
 from ..arrays import Floats
 from ..errors import DataError, OptionError, check_between
-from ..sources import Chunk, Name, Schema, Source, as_source
+from ..sources import Chunk, ColumnOption, Name, Schema, Source, as_source
 from ..sources.blocks import is_block
+from ..sources.hints import ROLES
 from .alarm import Alarm
 from .baseline import check_reference
 from .batch import Batch
@@ -23,8 +24,6 @@ from .watch import Watch
 
 CHUNK = 8192  # rows
 STREAM = "the stream"
-
-Names = Name | Sequence[Name] | None
 
 
 class Monitor:
@@ -58,18 +57,28 @@ class Monitor:
         min_effect: float | Mapping[Name, float] = 0.0,
         period: int | Span | None = None,
         max_gap: float | Span | None = None,
-        columns: Names = None,
-        exclude: Names = None,
-        categorical: Names = None,
-        text: Names = None,
+        columns: ColumnOption = None,
+        exclude: ColumnOption = None,
+        categorical: ColumnOption = None,
+        text: ColumnOption = None,
         time: Name | None = None,
         groups: Mapping[str, Sequence[Name]] | None = None,
     ) -> None:
         schema = Schema(columns, exclude, categorical, text, time, groups)
         warmup = reference if isinstance(reference, Real | Span) else None
-        given: list[Any] = [warmup, arl, after_alarm, dependence, missing, seed, min_effect, period, max_gap]
-        given += [schema.columns, schema.exclude, schema.categorical, schema.text, schema.time, schema.groups]
-        self._watch = Watch(Options(*given), schema)
+        given: dict[str, Any] = {  # `Options` checks them, and narrows their types
+            "warmup": warmup,
+            "arl": arl,
+            "after_alarm": after_alarm,
+            "dependence": dependence,
+            "missing": missing,
+            "seed": seed,
+            "min_effect": min_effect,
+            "period": period,
+            "max_gap": max_gap,
+        }
+        roles = {role: getattr(schema, role) for role in ROLES}
+        self._watch = Watch(Options(**given, **roles), schema)
         if warmup is None:
             self._watch.adopt(self._read(reference))
         else:
@@ -101,15 +110,6 @@ class Monitor:
         if watch.incomplete:
             lines.append(f"Rows with missing values, which were skipped: {watch.incomplete:,}.")
         return lines
-
-    @property
-    def _bookmark(self) -> dict[str, Any]:
-        """Plain values that are saved with the state: the command keeps its place in a file here."""
-        return self._watch.bookmark
-
-    @_bookmark.setter
-    def _bookmark(self, values: dict[str, Any]) -> None:
-        self._watch.bookmark = values
 
     def update(self, row: Any) -> Alarm | None:
         self._feed_row(row)

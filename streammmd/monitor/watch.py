@@ -67,7 +67,7 @@ class Watch:
     silent: bool = False  # the present gap has been reported
     due: list[Alarm] = field(default_factory=list)  # raised, and not yet handed over
     glossary: Glossary = field(default_factory=Glossary)
-    bookmark: dict[str, Any] = field(default_factory=dict)
+    bookmark: dict[str, Any] = field(default_factory=dict)  # the command keeps its place in a file here
 
     @cached_property
     def layout(self) -> Layout:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats
-from ..result import Details, Result
+from ..details import StreamingDetails
+from ..result import Result
 from .learning import Angles
 
 DRAWS = 4096
@@ -24,7 +25,7 @@ class Terms(NamedTuple):
 class Pilot:
     """Its arrays leave out the kernels whose h was always 0."""
 
-    def __init__(self, result: Result, details: Details) -> None:
+    def __init__(self, result: Result, details: StreamingDetails) -> None:
         moments = details.moments
         self.live = np.flatnonzero(moments.squares.diagonal() > 0)
         both = np.ix_(self.live, self.live)
@@ -70,8 +71,9 @@ class Pilot:
 class SketchPilot(Pilot):
     """Its terms change as it learns: see learning.py."""
 
-    def __init__(self, result: Result, details: Details) -> None:
+    def __init__(self, result: Result, details: StreamingDetails) -> None:
         super().__init__(result, details)
+        assert details.feature_variance is not None and details.feature_overlap is not None
         measured = self.deviation**2 / self.rows_per_term  # variances here are per row
         self._total = np.maximum(details.feature_variance[self.live], measured)
         # tr Σ² / tr Σ is the variance along a direction that is itself noise.

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..conclusion import conclude
+from ..details import StreamingDetails
 from ..errors import OptionError, check_between, check_count
 from ..plain import plain, printable
 from ..result import Result
@@ -73,7 +74,11 @@ def plan(pilot: Result | StreamingMMD, *, power: float | None = None, rows: int 
         power = check_between("power", power, result.alpha, 1)
 
     details = result._details
-    if details is None or math.isnan(result.pvalue) or not details.moments.squares.any():
+    if (
+        not isinstance(details, StreamingDetails)
+        or math.isnan(result.pvalue)
+        or not details.moments.squares.any()
+    ):
         why = printable(result.reason or "it measured no distance between the sides")
         unknown = (f"The pilot gives nothing to plan by: {why}.",)
         if power is None:

@@ -9,10 +9,11 @@ from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
 from ..arrays import Floats
+from ..details import StreamingDetails
 from ..inference import MIN_TERMS
 from ..inference.normal import Scores
 from ..moments import Moments
-from ..result import Details, Result
+from ..result import Result
 from ..selection import SELECTORS
 from .pilot import Pilot, normal_draws
 
@@ -23,7 +24,9 @@ TRAININGS, FEW_TRAININGS, MANY_KERNELS = 128, 24, 50  # few, where choosing is s
 class Forecast:
     """Its random draws are made once, so that power is a smooth function of the rows."""
 
-    def __init__(self, result: Result, details: Details, pilot: Pilot, rng: np.random.Generator) -> None:
+    def __init__(
+        self, result: Result, details: StreamingDetails, pilot: Pilot, rng: np.random.Generator
+    ) -> None:
         self.result, self.details, self.pilot, self.rng = result, details, pilot, rng
 
     def train_rows(self, rows: float) -> float:
@@ -108,6 +111,7 @@ class Forecast:
 
     @cached_property
     def _fold_noise(self) -> Floats:
+        assert self.details.training
         folds = len(self.details.training.folds)
         sets = TRAININGS if folds == 1 and len(self.pilot.live) <= MANY_KERNELS else FEW_TRAININGS
         return normal_draws(self.pilot.correlations, self.rng, sets * folds).reshape(sets, folds, -1)

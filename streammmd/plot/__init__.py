@@ -5,7 +5,6 @@ from importlib.util import find_spec
 if find_spec("matplotlib") is None:
     raise ModuleNotFoundError("plots need matplotlib: pip install matplotlib", name="matplotlib")
 
-from .canvas import check_path as check_path
 from .canvas import save
 from .kernels import covariance, evidence, weights
 from .outcome import columns, null

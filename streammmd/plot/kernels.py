@@ -63,8 +63,7 @@ def covariance(result: Result, ax: Axes | None = None) -> Figure:
 
 
 def has_covariance(result: Result) -> bool:
-    matrix = result._details.covariance if result._details else None
-    return matrix is not None and bool((matrix.diagonal() > 0).any())
+    return result._details is not None and bool((result._details.covariance.diagonal() > 0).any())
 
 
 def _ladders(result: Result) -> dict[str, list[int]]:

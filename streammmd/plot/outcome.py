@@ -58,7 +58,7 @@ def columns(result: Result, ax: Axes | None = None) -> Figure:
 
 
 def has_null(result: Result) -> bool:
-    return bool(result._details and result._details.null_draws and math.isfinite(result.statistic))
+    return result._details is not None and math.isfinite(result.statistic)
 
 
 def _statistic_name(result: Result) -> str:

@@ -1,6 +1,5 @@
 """The witness function over the rows: where one side is denser than the other."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from ..arrays import Floats
 from ..changes import column_name
 from ..errors import DataError
 from ..kernels import KernelOption
+from ..sources import ColumnOption
 from .canvas import ACCENT, BASE, literal, panel
 
 GRID = {1: 400, 2: 120}  # points an axis
@@ -22,7 +22,7 @@ def witness(
     y: Any,
     kernel: KernelOption = None,
     *,
-    columns: Sequence[str | int] | None = None,
+    columns: ColumnOption = None,
     ax: Axes | None = None,
 ) -> Figure:
     """The witness function of one or two numeric columns: red where x is denser, blue where y is."""

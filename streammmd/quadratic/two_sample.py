@@ -3,16 +3,17 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from ..arrays import Floats
+from ..details import Details
 from ..errors import OptionError
 from ..kernels import Bank, KernelOption, as_kernels
-from ..result import Details, KernelResult, Result
+from ..result import KernelResult, Result
 from ..selection.training import only
-from ..sources import Schema
+from ..sources import ColumnOption, Name, Schema
 from . import cautions, choice, findings, spectrum
 from .gamma import gamma_null
 from .nulls import Outcome, Tested
@@ -22,8 +23,6 @@ from .samples import Samples
 from .sums import MIN_ROWS, Sums
 from .tiles import Pooled
 
-Columns = Sequence[str | int] | None
-
 
 def quadratic_test(
     x: Any,
@@ -31,19 +30,19 @@ def quadratic_test(
     *,
     kernel: KernelOption = None,
     select: str | Sequence[float] = "aggregate",
-    null: str = "permutation",
+    null: Literal["permutation", "gamma", "spectrum"] = "permutation",
     biased: bool = False,
     permutations: int = 1000,
     train: int | None = None,
     alpha: float = 0.05,
-    missing: str = "skip",
+    missing: Literal["skip", "raise"] = "skip",
     seed: int = 0,
-    columns: Columns = None,
-    exclude: Columns = None,
-    categorical: Columns = None,
-    text: Columns = None,
-    time: str | int | None = None,
-    groups: Mapping[str, Sequence[str | int]] | None = None,
+    columns: ColumnOption = None,
+    exclude: ColumnOption = None,
+    categorical: ColumnOption = None,
+    text: ColumnOption = None,
+    time: Name | None = None,
+    groups: Mapping[str, Sequence[Name]] | None = None,
 ) -> Result:
     """Test whether two samples of independent rows, of any two sizes, come from one distribution.
 

@@ -1,6 +1,5 @@
 """The function whose mean differs most between the sides, for its smoothness."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from ..arrays import Floats
 from ..errors import DataError, check_count
 from ..kernels import KernelOption, as_kernels, embedder
-from ..sources import Schema, as_source
+from ..sources import ColumnOption, Name, Schema, as_source
 from .choice import split
 from .nulls import Tested
 from .samples import CHUNK, Samples
@@ -67,11 +66,11 @@ def witness(
     kernel: KernelOption = None,
     *,
     seed: int = 0,
-    columns: Sequence[str | int] | None = None,
-    exclude: Sequence[str | int] | None = None,
-    categorical: Sequence[str | int] | None = None,
-    text: Sequence[str | int] | None = None,
-    time: str | int | None = None,
+    columns: ColumnOption = None,
+    exclude: ColumnOption = None,
+    categorical: ColumnOption = None,
+    text: ColumnOption = None,
+    time: Name | None = None,
 ) -> Witness:
     """A function of rows that is positive where x is denser than y, and negative where y is denser.
 

@@ -1,13 +1,15 @@
 """What the user says about columns."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
 from ..errors import OptionError
 from .table import Name
+
+ColumnOption = Name | Sequence[Name] | None
 
 
 @dataclass
@@ -45,6 +47,9 @@ class Hints:
             return [value]
         groups = (self.groups or {}) if option in ("columns", "exclude") else {}
         return [member for name in value for member in groups.get(name, [name])]
+
+
+ROLES = tuple(field.name for field in fields(Hints))
 
 
 def _names(option: str, value: Any) -> list[Name]:
