@@ -1,11 +1,10 @@
 """How a file is to be read, given the roles of its columns."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from ..files.options import as_path
-from ..files.parts import find_parts
+from ..files.parts import all_regular, find_parts
 from ..sources import Name, Schema
 
 FILE_OPTIONS = ("format", "separator", "header", "decimal", "encoding")
@@ -33,5 +32,4 @@ def title(path: str) -> str:
 
 
 def is_regular(path: str) -> bool:
-    """Whether it can be read twice, which a pipe cannot."""
-    return all(part != "-" and Path(part).is_file() for part in find_parts(as_path(path))[0])
+    return all_regular(find_parts(as_path(path))[0])

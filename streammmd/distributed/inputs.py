@@ -97,11 +97,10 @@ def _absolute(path: str | os.PathLike[str], side: str) -> str:
 def _find(paths: Sequence[str]) -> tuple[list[str], list[str]]:
     files, notices = [], []
     for path in paths:
-        parts, passed = find_parts(path)
+        parts, passed_over = find_parts(path)
         if pipes := [part for part in parts if not Path(part).is_file()]:
             raise DataError(f"{pipes[0]} is not a regular file, and a cluster reads each file twice")
-        if passed:
-            notices.append(f"{path}: {len(passed)} of its files are not read as data, such as {passed[0]}.")
+        notices += passed_over
         files += parts
     return files, notices
 

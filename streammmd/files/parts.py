@@ -34,13 +34,18 @@ def is_single(path: str) -> bool:
     return path == "-" or (os.path.exists(path) and not os.path.isdir(path))  # noqa: PTH110, PTH112
 
 
+def all_regular(parts: list[str]) -> bool:
+    """Whether they can be read twice, which a pipe cannot."""
+    return all(part != "-" and os.path.isfile(part) for part in parts)  # noqa: PTH113
+
+
 def natural(path: str) -> list[str | int]:
     """A sort key by which part-2 comes before part-10."""
     return [int(piece) if i % 2 else piece for i, piece in enumerate(re.split(r"([0-9]+)", path))]
 
 
 def find_parts(path: str) -> tuple[list[str], list[str]]:
-    """The files to read, in order, and those of a folder that are passed over."""
+    """The files to read, in order, and a notice if a folder holds others."""
     if is_single(path):
         return [path], []
     if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
@@ -63,7 +68,9 @@ def find_parts(path: str) -> tuple[list[str], list[str]]:
     parts = [f for f in files if (named_format(f) if formats else not _NOT_DATA.fullmatch(Path(f).name))]
     if not parts:
         raise DataError(f"{path} is a folder with no data files in it")
-    return parts, sorted(set(files) - set(parts), key=natural)
+    if passed := sorted(set(files) - set(parts), key=natural):
+        return parts, [f"{path}: {len(passed)} of its files are not read as data, such as {passed[0]}."]
+    return parts, []
 
 
 def rotations(path: str) -> list[tuple[str, os.stat_result]]:

@@ -11,7 +11,7 @@ from ..sources import Chunk
 from .formats import Parser
 from .options import FileOptions
 from .part import Part
-from .parts import find_parts, is_single, natural, rotations
+from .parts import all_regular, find_parts, is_single, natural, rotations
 from .stream import PAUSE, Rewritten
 
 MAX_NOTICES = 20
@@ -34,13 +34,11 @@ class Reading:
     ) -> None:
         self.path, self._options = path, options
         self._single = is_single(path)
-        self.parts, passed = find_parts(path)
-        self.regular = all(part != "-" and os.path.isfile(part) for part in self.parts)  # noqa: PTH113
+        self.parts, notices = find_parts(path)
+        self.regular = all_regular(self.parts)
         self._follow = follow and self.regular
         self.position = position if self.regular else None
-        self.notices: list[str] = []
-        if passed:
-            self.note(f"{path}: {len(passed)} of its files are not read as data, such as {passed[0]}.")
+        self.notices = notices
         self._queue = deque(self.parts)
         self._part: Part | None = None
         self._parser = before  # of the last part read
