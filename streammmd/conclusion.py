@@ -21,8 +21,8 @@ from .verdict import with_verdict
 SET_ASIDE = {
     "jump": "The gap between the sides jumped partway through. That is taken as a change, though one switch "
     "of a process that switches very seldom would look the same.",
-    "drift": "The rows drift a little, too slowly for this many to measure. The gap between the sides is well "
-    "beyond that drift, but p and the interval leave it out, and are only rough.",
+    "drift": "The rows drift a little, too slowly for this many to measure. The gap between the sides is "
+    "well beyond that drift, but p and the interval leave it out, and are only rough.",
     "load": "Both sides follow one slow pattern, and the gap between them varies slowly too. That is taken "
     "as a difference that depends on the load, though a slow drift of one side would look the same.",
 }
