@@ -157,7 +157,7 @@ def test_column_names_cannot_drive_the_terminal():
         {"workers": 0},
         {"max_rows": 2.5},
     ],
-    ids=str,
+    ids=",".join,
 )
 def test_a_bad_option_is_named(options):
     with pytest.raises(sm.OptionError, match=next(iter(options))):
