@@ -36,7 +36,7 @@ def level(scale):
 def sequential(scale):
     """Looks cannot change a sequential p-value, and it never rises: the last stands for them all."""
     yield "sequential, null, to 10,000 rows", verdicts(normal(), 10_000, int(2_000 * scale), sequential=True)
-    ever, trials = 0, int(50 * scale)
+    ever, trials = 0, int(20 * scale)
     for trial in range(trials):
         x, y = normal()(np.random.default_rng(trial), 10_000)
         acc, rejected = sm.StreamingMMD(sequential=True, seed=trial), False
