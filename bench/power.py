@@ -27,6 +27,22 @@ def blobs(scale):
     yield "12×12 blobs, 100,000 rows", verdicts(problems.blobs, 100_000, int(200 * scale))
 
 
+def settings(scale):
+    """What the size of the sketch, and looking repeatedly, cost in power."""
+    for size in (32, 128, 1_024):
+        yield (
+            f"sketch_size={size}, d = 16, 1,000 rows",
+            verdicts(normal(0.2, 16), 1_000, int(300 * scale), sketch_size=size),
+        )
+        four = verdicts(problems.four_gaussians, 2_000, int(300 * scale), sketch_size=size)
+        yield f"sketch_size={size}, four Gaussians, 2,000 rows", four
+    for rows in (1_000, 2_000):
+        yield (
+            f"sequential, N(0.15, 1), {rows:,} rows",
+            verdicts(normal(0.15), rows, int(300 * scale), sequential=True),
+        )
+
+
 def level(scale):
     for rows in (50, 1_000, 20_000):
         for label, problem in NULLS.items():
@@ -98,4 +114,4 @@ def _line(result):
 
 
 if __name__ == "__main__":
-    problems.main([power, blobs, level, sequential, dependence, faint, columns, real])
+    problems.main([power, blobs, settings, level, sequential, dependence, faint, columns, real])
