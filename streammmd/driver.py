@@ -144,27 +144,27 @@ def _applying(pump: Pump, spread: Map, *, behind: bool) -> Iterator[Callable[[St
         yield lambda step: pump.apply(step, spread)
         return
     block: list[Step] = []
-    running: list[Future[None]] = []
+    running: Future[None] | None = None
 
     def apply_all(steps: list[Step]) -> None:
         for step in steps:
             pump.apply(step, spread)
 
     def apply(step: Step) -> None:
+        nonlocal running
         if pump.state.experiment is None and not running:  # the sizes of later blocks depend on this one
             return pump.apply(step, spread)
         block.append(step)
         if step.ends_block or len(block) > 64:
-            while running:
-                running[0].result()
-                running.clear()
-            running.append(thread.submit(apply_all, block.copy()))
+            if running:
+                running.result()
+            running = thread.submit(apply_all, block.copy())
             block.clear()
 
     with ThreadPoolExecutor(1) as thread:
         try:
             yield apply
         finally:
-            for future in running:
-                future.result()
+            if running:
+                running.result()
             apply_all(block)

@@ -41,17 +41,16 @@ class Experiment:
     def fit(cls, options: Options, schema: Schema, x: Floats, y: Floats) -> Self:
         """Fix the kernels on the warm-up. This is blind to the side, so those rows can be tested too."""
         bank = Bank.fit(options.kernel, x, y, schema.features, schema.numeric, schema.vectors)
-        tester, trainer, selector = new_estimator(options, bank, x, y), None, options.selector
-        distance = (
-            measure_distances(bank.prepare(x), bank.prepare(y)).median if options.select == "median" else 0.0
-        )
+        prepared = bank.prepare(x), bank.prepare(y)
+        tester, trainer, selector = new_estimator(options, bank, *prepared), None, options.selector
+        distance = measure_distances(*prepared).median if options.select == "median" else 0.0
         weights = _fixed_weights(options, len(bank))
         if selector and selector.folds:
             trainer = tester.spawn([Tally.empty(len(bank), selector.folds) for _ in tester.batches])
         elif selector:
             weights = selector.choose(Training([], bank.bandwidths, distance, options.alpha))
         histogram = Histogram.fit(np.vstack([x, y]), _dense_rows(options))
-        ceilings = bank.ceilings(bank.prepare(x), bank.prepare(y))
+        ceilings = bank.ceilings(*prepared)
         neighbours = (
             Neighbours.empty(histogram.centre, histogram.scale) if options.dependence == "auto" else None
         )
@@ -129,8 +128,8 @@ class Experiment:
     def spawn(self) -> "Experiment":
         """The weights are handed on if training has ended. If not, the new shard trains for itself."""
         spawned = copy.copy(self)
-        spawned.tester = _spawn(self.tester)
-        spawned.trainer = self.trainer and _spawn(self.trainer)
+        spawned.tester = self.tester.cleared()
+        spawned.trainer = self.trainer and self.trainer.cleared()
         spawned.histograms = (self.histograms[0].cleared(), self.histograms[1].cleared())
         spawned.neighbours = self.neighbours and Neighbours.empty(
             self.neighbours.centre, self.neighbours.scale
@@ -154,10 +153,6 @@ class Experiment:
             self.trainer.merge(other.trainer)
             self.weights = other.weights if self.weights is None else self.weights
             self.choose(options)
-
-
-def _spawn(estimator: Estimator) -> Estimator:
-    return estimator.spawn([tally.cleared() for tally in estimator.tallies])
 
 
 def _fixed_weights(options: Options, kernels: int) -> Floats | None:

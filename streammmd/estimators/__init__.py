@@ -19,7 +19,7 @@ __all__ = ["GROUP", "Estimate", "Estimator", "Sketch", "Tally", "new_estimator"]
 
 
 def new_estimator(options: Options, bank: Bank, x: Floats, y: Floats) -> Estimator:
-    """The estimator that `options` name, with empty tallies for testing. `x` and `y` are the warm-up."""
+    """The estimator that `options` name, with empty tallies. `x` and `y` are the warm-up, prepared."""
     batches = _batches(options.dependence)
     permutations = options.permutations if options.null == "permutation" else 0
     tallies = [Tally.empty(len(bank), 1, permutations, options.seed) for _ in batches]
@@ -27,7 +27,7 @@ def new_estimator(options: Options, bank: Bank, x: Floats, y: Floats) -> Estimat
         return Sketch.new(bank, batches, tallies, options.sketch_size, options.seed)
     probe = None
     if options.dependence == "auto":
-        probe = Probe.fit(bank.prepare(x), bank.prepare(y), batches, options.seed)
+        probe = Probe.fit(x, y, batches, options.seed)
     if options.estimator == "window":
         # Together the other levels take five times level 0's pairs, too many for a kernel that is slow.
         coarse = options.window_size if bank.families else max(options.window_size // 4, 2)

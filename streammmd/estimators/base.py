@@ -46,6 +46,10 @@ class Estimator(ABC):
     def spawn(self, tallies: list[Tally]) -> Self:
         """An estimator of the same kind that has tallied nothing."""
 
+    def cleared(self) -> Self:
+        """A spawn with tallies like its own."""
+        return self.spawn([tally.cleared() for tally in self.tallies])
+
     def merge(self, other: Self) -> None:
         for ours, theirs in zip(self.tallies, other.tallies, strict=True):
             ours.merge(theirs)

@@ -36,7 +36,7 @@ class Probe:
         self.sketch.update(self.bank, self.bank.prepare(x), self.bank.prepare(y), run)
 
     def spawn(self) -> "Probe":
-        return Probe(self.bank, self.sketch.spawn([tally.cleared() for tally in self.sketch.tallies]))
+        return Probe(self.bank, self.sketch.cleared())
 
     def merge(self, other: "Probe") -> None:
         self.sketch.spread.merge(other.sketch.spread)
